@@ -1,0 +1,3 @@
+"""Load cartella's plugin, for this study only."""
+
+pytest_plugins = ["cartella.plugin"]

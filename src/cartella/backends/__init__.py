@@ -1,0 +1,1 @@
+"""Model servers: finding, starting and talking to them."""

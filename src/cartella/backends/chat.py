@@ -1,0 +1,64 @@
+"""A request to a model, its reply, and the names of what can go wrong."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+
+class Status(StrEnum):
+    OK = "ok"
+    PROMPT_TOO_LONG = "prompt_too_long"
+    CUT_OFF = "cut_off"
+    INVALID_JSON = "invalid_json"
+    EMPTY_REPLY = "empty_reply"
+    TIMEOUT = "timeout"
+    CONNECTION_LOST = "connection_lost"
+    SERVER_ERROR = "server_error"
+
+
+# These say nothing about the model, and may be gone next time: retried, never cached.
+PASSING_FAULTS = frozenset({Status.TIMEOUT, Status.CONNECTION_LOST, Status.SERVER_ERROR})
+
+
+@dataclass(frozen=True, repr=False)
+class Request:
+    """All that we send which can change a reply. No repr: it holds the note."""
+
+    messages: list[dict[str, str]]
+    schema: dict[str, Any] | None
+    options: dict[str, Any]
+    thinking: bool | str
+    max_context: int
+    repeat: int
+
+
+@dataclass(frozen=True, repr=False)
+class Reply:
+    """What came back, raw. No repr: it holds patient text."""
+
+    status: Status
+    content: str = ""
+    thoughts: str = ""
+    seconds: float | None = None
+    load_seconds: float = 0.0
+    prompt_tokens: int = 0
+    reply_tokens: int = 0
+    window: int = 0
+    hardware: str = ""
+    concurrency: int = 1
+    cached: bool = False
+    problem: str = ""
+    """Why a passing fault happened, in words that are safe to print."""
+
+
+@dataclass(frozen=True)
+class InstalledModel:
+    """A model as one server holds it."""
+
+    tag: str
+    digest: str
+    server_version: str
+    can_think: bool
+    context_length: int | None
+    parameters: str
+    quantization: str

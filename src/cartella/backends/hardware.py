@@ -1,0 +1,33 @@
+"""Describe the hardware that a timing was taken on."""
+
+import os
+import platform
+import shutil
+import subprocess
+from functools import cache
+
+import cpuinfo
+import psutil
+
+from cartella.backends.address import Address
+
+
+def describe(address: Address, *, on_gpu: bool) -> str:
+    if not address.loopback:
+        return f"server {address.url}, {'GPU' if on_gpu else 'no GPU'}"
+    return f"{_machine()}, {_gpus() if on_gpu else 'no GPU'}"
+
+
+@cache
+def _machine() -> str:
+    cpu = cpuinfo.get_cpu_info().get("brand_raw") or platform.machine()
+    return f"{cpu}, {os.cpu_count()} cores, {psutil.virtual_memory().total / 2**30:.0f} GiB"
+
+
+@cache
+def _gpus() -> str:
+    if not shutil.which("nvidia-smi"):
+        return "GPU"
+    query = ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"]
+    listing = subprocess.run(query, capture_output=True, text=True, check=False)
+    return " + ".join(listing.stdout.splitlines()) if listing.returncode == 0 else "GPU"

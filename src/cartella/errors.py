@@ -1,0 +1,19 @@
+"""The error that a user's mistake raises, and the wording that such errors share."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class UserError(Exception):
+    """A mistake in the call or its input: what is wrong, where, and the fix.
+
+    The message goes to terminals and CI logs, so it never quotes a note, an id or a value.
+    """
+
+
+def unknown(kind: str, name: str, valid: Iterable[str]) -> str:
+    """Say that a name does not exist, with the likeliest fix and the valid names."""
+    by_case = {choice.casefold(): choice for choice in valid}
+    close = difflib.get_close_matches(name.casefold().strip(), by_case, n=1)
+    hint = f" Did you mean {by_case[close[0]]!r}?" if close else ""
+    return f"unknown {kind} {name!r}.{hint} Valid: {', '.join(by_case.values()) or 'none'}."

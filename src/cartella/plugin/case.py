@@ -1,0 +1,78 @@
+"""What a test in `benchmarks/` is handed: run this cell of the grid, then check it."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from functools import partial
+from itertools import islice
+
+import pytest
+from pytest_benchmark.fixture import BenchmarkFixture
+
+from cartella.plugin.state import CELL, STATE, stopping_on_mistakes
+from cartella.plugin.ticker import Ticker
+from cartella.run.generator import Generator
+from cartella.run.grid import Grid
+from cartella.run.result import Result
+from cartella.systems.answer import Answer
+
+
+class Case:
+    def __init__(self, item: pytest.Item, grid: Grid, generator: Generator, ticker: Ticker) -> None:
+        self._cell, self._state = item.stash[CELL], item.config.stash[STATE]
+        self._grid, self._generator, self._ticker = grid, generator, ticker
+
+    def run(self, benchmark: BenchmarkFixture) -> Result:
+        """Answer every note, one call each, and store the graded result."""
+        with stopping_on_mistakes():
+            result = self._grid.run(self._cell, self._generator, partial(self._drive, benchmark))
+        self._state.results.append(result)
+        _describe(benchmark, result)
+        return result
+
+    def _drive(
+        self, benchmark: BenchmarkFixture, pending: Iterator[Answer], count: int
+    ) -> list[Answer]:
+        answers: list[Answer] = []
+
+        def one_note() -> None:
+            note = f"note {len(answers) + 1}/{count}"
+            self._ticker.show(f"{self._cell.model.id} {self._cell.prompt}, {note}")
+            answers.extend(islice(pending, 1))
+
+        try:
+            benchmark.pedantic(one_note, rounds=count)
+            while len(answers) < count:  # --benchmark-disable runs a single round
+                one_note()
+        finally:
+            self._ticker.clear()
+        return answers
+
+    def check(self, result: Result) -> None:
+        """Fail, or fail as expected, unless the result meets the task's scorecard."""
+        verdict = self._grid.judge(self._cell, result)
+        if not verdict.misses:
+            return
+        lines = [*verdict.misses]
+        if result.grades.failed:
+            lines.append(f"failed notes, of {result.answers}: {result.grades.failure_summary}")
+        lines += result.problems
+        if verdict.expected:
+            pytest.xfail(f"expected of {self._cell.model.size_class} models: {'; '.join(lines)}")
+        pytest.fail("\n".join(lines), pytrace=False)
+
+
+def _describe(benchmark: BenchmarkFixture, result: Result) -> None:
+    if benchmark.stats is not None:
+        # A round's own clock would count cache reads, loading and back-off. Each round instead
+        # carries the time of its note's one real call, whenever that was made.
+        benchmark.stats.stats.data[:] = [one for one in result.timing.seconds if one is not None]
+        benchmark.stats.group = str(result.scope.task)
+    benchmark.extra_info.update(
+        asdict(result.scope),
+        setup=asdict(result.setup) if result.setup else None,
+        answers=result.answers,
+        cached=result.timing.cached,
+        hardware=result.timing.hardware,
+        failures=result.grades.failures,
+        metrics={name: asdict(one) for name, one in result.grades.estimates.items()},
+    )

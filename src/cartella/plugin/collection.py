@@ -1,0 +1,87 @@
+"""Make one case for each task, model and prompt, grouped by model. No server is needed."""
+
+from collections.abc import Generator
+
+import pytest
+
+from cartella.errors import UserError, unknown
+from cartella.plugin.state import CELL, STATE, State, stopping_on_mistakes
+from cartella.run.request import Cell
+from cartella.study.folder import Study
+from cartella.study.roster import UNLISTED, Model
+from cartella.study.tasks import Task
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    study = Study.find(config.rootpath)
+    config.stash[STATE] = State(study)
+    with stopping_on_mistakes():
+        labels = {label for model in study.roster.models for label in _labels(model)}
+        if getattr(config.option, "numprocesses", None) or getattr(config.option, "tx", None):
+            raise UserError(
+                "-n is not supported: parallel cases would compete for the model and spoil its "
+                "timings. Run without it, and narrow the run with -k or --notes."
+            )
+    for task in Task:
+        config.addinivalue_line("markers", f"{task}: cases of the {task} task")
+    for label in sorted(labels | {UNLISTED}):
+        config.addinivalue_line("markers", f"{label}: cases of this model family or size class")
+
+
+def _labels(model: Model) -> set[str]:
+    return {model.family, model.size_class}
+
+
+def _task(item: pytest.Item) -> Task:
+    for task in Task:
+        if item.get_closest_marker(task):
+            return task
+    raise UserError(f"{item.nodeid}: needs a task's mark, such as @pytest.mark.extraction.")
+
+
+def _models(config: pytest.Config) -> dict[str, Model]:
+    return {one.id: one for one in config.stash[STATE].study.roster.named(config.option.model)}
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if "case" not in metafunc.fixturenames:
+        return
+    config, state = metafunc.config, metafunc.config.stash[STATE]
+    state.collected = True
+    with stopping_on_mistakes():
+        domain = state.study.domain(config.option.domain)
+        known = dict.fromkeys(name for task in Task for name in domain.prompts(task).files)
+        for name in config.option.prompt:
+            if name not in known:
+                raise UserError(unknown("prompt", name, known))
+        prompts = list(domain.prompts(_task(metafunc.definition)).files)
+        models = [
+            pytest.param(name, marks=[getattr(pytest.mark, label) for label in _labels(model)])
+            for name, model in _models(config).items()
+        ]
+    # Parameters are plain names, because pytest-benchmark writes each one into its JSON.
+    metafunc.parametrize("model", models, indirect=True, scope="session")
+    metafunc.parametrize("prompt", prompts)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection_modifyitems(
+    config: pytest.Config, items: list[pytest.Item]
+) -> Generator[None]:
+    """Last of all, so that no other plugin's order makes a model load twice."""
+    yield
+    if not config.stash[STATE].collected:
+        return
+    models, wanted = _models(config), config.option.prompt
+    for item in items:
+        params = item.callspec.params if hasattr(item, "callspec") else {}
+        # With no model or no prompt, pytest leaves one skipped case whose parameter is unset.
+        if params.get("model") in models and isinstance(params.get("prompt"), str):
+            item.stash[CELL] = Cell(_task(item), models[params["model"]], params["prompt"])
+    cases = [item for item in items if CELL in item.stash]
+    dropped = [item for item in cases if wanted and item.stash[CELL].prompt not in wanted]
+    config.hook.pytest_deselected(items=dropped)
+    rank = {name: position for position, name in enumerate(models)}
+    kept = [item for item in cases if item not in dropped]
+    kept.sort(key=lambda item: (rank[item.stash[CELL].model.id], item.stash[CELL].task))
+    items[:] = [item for item in items if CELL not in item.stash] + kept

@@ -1,0 +1,69 @@
+"""The fixtures behind a case. The engine is imported here, on first use, so collection is quick."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import ExitStack, nullcontext
+from typing import TYPE_CHECKING
+
+import pytest
+
+from cartella.plugin.options import run_options
+from cartella.plugin.state import CELL, STATE, stopping_on_mistakes
+
+if TYPE_CHECKING:
+    from cartella.plugin.case import Case
+    from cartella.plugin.ticker import Ticker
+    from cartella.run.generator import Generator
+    from cartella.run.grid import Grid
+
+
+@pytest.fixture(scope="session")
+def grid(request: pytest.FixtureRequest) -> Iterator[Grid]:
+    """The run: the store, and a server that is stopped afterwards if it was started here."""
+    from cartella.run.grid import open_grid
+
+    config = request.config
+    cells = [item.stash[CELL] for item in request.session.items if CELL in item.stash]
+    capture = config.pluginmanager.get_plugin("capturemanager")
+    with ExitStack() as stack:
+        # Uncaptured, so that a download shows its progress.
+        with (
+            stopping_on_mistakes(),
+            capture.global_and_fixture_disabled() if capture else nullcontext(),
+        ):
+            run = stack.enter_context(
+                open_grid(config.stash[STATE].study, run_options(config), cells)
+            )
+        yield run
+
+
+@pytest.fixture(scope="session")
+def model(request: pytest.FixtureRequest, grid: Grid) -> Iterator[Generator]:
+    """One model: loaded and warmed on first need, unloaded after its last case."""
+    state = request.config.stash[STATE]
+    listed = state.study.roster.named(request.config.option.model)
+    wanted = next(one for one in listed if one.id == request.param)
+    if wanted.id not in grid.installed:
+        state.missing[wanted.tag] = wanted.pull_command
+        pytest.skip(f"{wanted.tag} is not installed. Get it with: {wanted.pull_command}")
+    with grid.generator(wanted) as generator:
+        yield generator
+
+
+@pytest.fixture(scope="session")
+def ticker(request: pytest.FixtureRequest, grid: Grid) -> Ticker:
+    """The progress display."""
+    from cartella.plugin.ticker import Ticker
+
+    return Ticker(request.config.pluginmanager.get_plugin("terminalreporter"), grid.progress)
+
+
+@pytest.fixture
+def case(
+    request: pytest.FixtureRequest, grid: Grid, model: Generator, prompt: str, ticker: Ticker
+) -> Case:
+    """One task, model and prompt: `case.run(benchmark)`, then `case.check(result)`."""
+    from cartella.plugin.case import Case
+
+    return Case(request.node, grid, model, ticker)

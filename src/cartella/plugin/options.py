@@ -1,0 +1,63 @@
+"""The benchmark's command-line options."""
+
+import argparse
+
+import pytest
+
+from cartella.run.request import RunOptions
+from cartella.study.folder import DEFAULT_DOMAIN
+from cartella.study.roster import DEFAULT_SAMPLING
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError("must be a whole number, 1 or more")
+    return int(text)
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add = parser.getgroup("cartella").addoption
+    add(
+        "--model",
+        action="append",
+        default=[],
+        metavar="TAG",
+        help="run this model, in the roster or not (repeatable; default: the roster)",
+    )
+    add(
+        "--prompt",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="run only the prompt of exactly this name (repeatable)",
+    )
+    add("--host", metavar="URL", help="the Ollama server; only this may name another machine")
+    add("--domain", default=DEFAULT_DOMAIN, metavar="D", help="a folder of fixtures/")
+    add("--split", default="dev", choices=["dev", "test"], help="which gold notes (default: dev)")
+    add("--notes", type=_count, metavar="N", help="use a fixed random sample of N notes")
+    add("--repeats", type=_count, default=1, metavar="N", help="ask N times, with N seeds")
+    add("--sampling", default=DEFAULT_SAMPLING, metavar="PRESET", help="a preset of the roster")
+    add("--pull", action="store_true", help="fetch Ollama and the selected models if missing")
+    add("--cosine", action="store_true", help="add the cosine of the roster's default encoders")
+    add(
+        "--encoder",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="add the cosine of this encoder of the roster (repeatable)",
+    )
+
+
+def run_options(config: pytest.Config) -> RunOptions:
+    given = config.option
+    return RunOptions(
+        domain=given.domain,
+        split=given.split,
+        limit=given.notes,
+        repeats=given.repeats,
+        sampling=given.sampling,
+        host=given.host,
+        pull=given.pull,
+        cosine=given.cosine,
+        encoders=given.encoder,
+    )

@@ -1,0 +1,37 @@
+"""What the plugin's modules share during one pytest session."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import pytest
+
+from cartella.errors import UserError
+from cartella.run.request import Cell
+from cartella.study.folder import Study
+
+if TYPE_CHECKING:
+    from cartella.run.result import Result
+
+
+@dataclass
+class State:
+    study: Study
+    collected: bool = False
+    results: list["Result"] = field(default_factory=list)
+    missing: dict[str, str] = field(default_factory=dict)
+    """The pull command of each model that was skipped."""
+
+
+STATE = pytest.StashKey[State]()
+CELL = pytest.StashKey[Cell]()
+
+
+@contextmanager
+def stopping_on_mistakes() -> Iterator[None]:
+    """End the session with one message, rather than repeat it for every case."""
+    try:
+        yield
+    except UserError as error:
+        pytest.exit(f"cartella: {error}", returncode=2)

@@ -1,0 +1,77 @@
+"""Render the leaderboard as one self-contained HTML page."""
+
+import platform
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from importlib.metadata import version
+
+import jinja2
+
+from cartella import __version__
+from cartella.errors import UserError
+from cartella.report.boards import Board, Row
+from cartella.report.chart import quality_against_time
+from cartella.run.result import Setup
+from cartella.scoring.words import bleu_signature
+from cartella.statistics.bootstrap import DRAWS, SEED
+from cartella.study.folder import Study
+from cartella.tables.text import read_text
+
+TEMPLATE = "leaderboard.html.j2"
+LIBRARIES = ("pytest", "pytest-benchmark", "ollama", "pydantic", "numpy", "sacrebleu")
+
+
+@dataclass(frozen=True)
+class HeatMap:
+    """Models and prompts, each in the order of its best score."""
+
+    models: list[str]
+    prompts: list[str]
+    cells: dict[tuple[str, str], Row]
+
+
+def _heat_map(board: Board) -> HeatMap:
+    cells = {(row.result.model, row.result.prompt): row for row in board.ranked}
+    models, prompts = (list(dict.fromkeys(side)) for side in zip(*cells, strict=True))
+    return HeatMap(models, prompts, cells)
+
+
+def _setups(board: Board) -> list[tuple[str, Setup]]:
+    """Each model once for every digest and server version that it was run with."""
+    setups = [(one.model, one.setup) for one in board.results if one.setup]
+    setups.sort(key=lambda pair: (pair[0], pair[1].load_seconds or 0))
+    return list({(name, setup.installed): (name, setup) for name, setup in setups}.values())
+
+
+def render_page(study: Study, boards: list[Board], left_out: int) -> str:
+    folder = study.root / "reports"
+    packaged = jinja2.PackageLoader("cartella.report")
+    loaders = [
+        jinja2.FunctionLoader(
+            lambda name: read_text(p) if (p := folder / name).is_file() else None
+        ),
+        jinja2.PrefixLoader({"cartella": packaged}),
+        packaged,
+    ]
+    jinja = jinja2.Environment(
+        loader=jinja2.ChoiceLoader(loaders),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    jinja.globals.update(heat_map=_heat_map, setups=_setups, chart=quality_against_time)
+    versions = {"cartella": __version__, "Python": platform.python_version()}
+    try:
+        return jinja.get_template(TEMPLATE).render(
+            boards=boards,
+            left_out=left_out,
+            written=datetime.now(UTC),
+            versions=versions | {name: version(name) for name in LIBRARIES},
+            bleu_signature=bleu_signature(),
+            draws=DRAWS,
+            seed=SEED,
+        )
+    except jinja2.TemplateError as error:
+        line = f", line {error.lineno}" if isinstance(error, jinja2.TemplateSyntaxError) else ""
+        raise UserError(f"{folder / TEMPLATE}{line}: {type(error).__name__}: {error}.") from None

@@ -1,0 +1,51 @@
+"""The short table that ends a run."""
+
+from collections.abc import Sequence
+
+from cartella.report.boards import Board
+from cartella.report.build import Report
+from cartella.run.result import Result
+from cartella.tables.terminal import table_lines
+
+TOP_ROWS = 10
+
+
+def _board_lines(board: Board) -> list[str]:
+    hidden = board.ranked[TOP_ROWS:]
+    rows = []
+    for row in (row for row in board.rows if row not in hidden):
+        result, seconds = row.result, row.result.timing.per_note.value
+        time = "" if seconds is None else f"{seconds:.2f}"
+        time += " (other hardware)" * (seconds is not None and not row.timed_alike)
+        time += " cached" * bool(result.timing.cached)
+        failed = f"{result.grades.failed}/{result.answers}" if row.rank else ""
+        rows.append([result.model, result.prompt, str(row.headline), failed, time, row.verdict])
+    headers = [
+        "model",
+        "prompt",
+        f"{board.scorecard.headline} [95%]",
+        "failed",
+        "s/note",
+        "scorecard",
+    ]
+    lines = ["", f"{board.scope.task.capitalize()}: {board.title}", *table_lines(headers, rows)]
+    return lines + [f"and {len(hidden)} more in the report"] * bool(hidden)
+
+
+def summary(report: Report, just_run: Sequence[Result] | None = None) -> list[str]:
+    """The boards that a run touched, or all of them, and where the files are."""
+    keys = {result.key for result in just_run or []}
+    boards = [
+        board
+        for board in report.boards
+        if just_run is None or any(result.key in keys for result in board.results)
+    ]
+    lines = [line for board in boards for line in _board_lines(board)] + [""]
+    lines += [f"{count} earlier results left out: {why}" for why, count in report.left_out.items()]
+    for command in dict.fromkeys(board.full_command for board in boards if board.smoke):
+        lines.append(f"Smoke run: too few notes to choose a model. For a full run: {command}")
+    if any(board.synthetic for board in boards):
+        lines.append(
+            "These notes are synthetic. Put your own gold in the domain's private/ folder."
+        )
+    return [*lines, f"Figures: {report.csv}", f"Report: {report.page}"]

@@ -1,0 +1,1 @@
+"""Jobs that run systems and score them."""

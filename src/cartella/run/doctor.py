@@ -1,0 +1,106 @@
+"""Check that a study, a server and some models are ready for a run."""
+
+import importlib.util
+import shutil
+import subprocess
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+from cartella.backends.server import connect
+from cartella.errors import UserError
+from cartella.run.exam import Exam
+from cartella.run.result import Scope
+from cartella.store import open_store
+from cartella.study.folder import Study
+from cartella.study.roster import DEFAULT_SAMPLING
+from cartella.study.tasks import Task
+
+
+@dataclass(frozen=True)
+class Finding:
+    level: Literal["ok", "note", "problem"]
+    text: str
+
+
+def examine(study: Study, host: str | None) -> Iterator[Finding]:
+    """Every check runs, so that one visit shows every problem."""
+    checks: list[Callable[[], Iterator[Finding]]] = [
+        partial(_study, study),
+        *(partial(_domain, study, name) for name in study.domains),
+        partial(_git, study),
+        partial(_server, study, host),
+        _encoders,
+    ]
+    said = set()
+    for check in checks:
+        try:
+            yield from check()
+        except UserError as error:
+            if str(error) not in said:
+                said.add(str(error))
+                yield Finding("problem", str(error))
+
+
+def _study(study: Study) -> Iterator[Finding]:
+    if study.store_dir.parent != study.root:
+        yield Finding("note", "not in a study, so checking the packaged one. See `cartella init`.")
+    yield Finding("ok", f"study {study.root}, with {len(study.roster.models)} models in its roster")
+
+
+def _domain(study: Study, name: str) -> Iterator[Finding]:
+    domain = study.domain(name)
+    yield Finding("ok", f"{name}: {len(domain.codebook.fields)} fields; gold {domain.gold_source}")
+    if not domain.gold:
+        raise UserError(f"{domain.gold_source}: holds no notes.")
+    for task in Task:
+        splits = Counter(note.split for note in domain.gold if note.labelled_for(task))
+        prompts = list(domain.prompts(task).files)
+        with open_store(study.store_dir) as store:
+            for split in splits:
+                scope = Scope(name, task, split, None, DEFAULT_SAMPLING, 1)
+                Exam(study, store, scope, {}).check(prompts)
+        notes = f"{splits['dev']} dev and {splits['test']} test notes"
+        yield Finding("ok" if splits else "note", f"{name} {task}: {notes}, {len(prompts)} prompts")
+
+
+def _git(study: Study) -> Iterator[Finding]:
+    if not shutil.which("git"):
+        return
+    query = ["git", "ls-files", "--", ".cartella", "fixtures/*/private/*"]
+    listed = subprocess.run(query, cwd=study.root, capture_output=True, text=True, check=False)
+    for name in listed.stdout.splitlines():
+        yield Finding(
+            "problem", f"git tracks {name}, which may hold patient text. Remove it from git."
+        )
+
+
+def _server(study: Study, host: str | None) -> Iterator[Finding]:
+    with connect(host, study.roster.limits.timeout_seconds) as server:
+        yield Finding("ok", f"Ollama {server.version} at {server.address.url}")
+        if not server.address.loopback:
+            yield Finding("note", "that is another machine: the notes will be sent to it")
+        if not server.cloud_disabled():
+            yield Finding(
+                "note",
+                "its cloud features are on. cartella refuses cloud models; "
+                "OLLAMA_NO_CLOUD=1 on the server also stops its own calls to ollama.com.",
+            )
+        present = [model for model in study.roster.models if server.find(model.tag)]
+    if present:
+        yield Finding("ok", f"installed: {', '.join(model.tag for model in present)}")
+    if missing := [model.tag for model in study.roster.models if model not in present]:
+        yield Finding(
+            "note" if present else "problem",
+            f"not installed: {', '.join(missing)}. "
+            "Get one with: pytest benchmarks --model TAG --pull",
+        )
+
+
+def _encoders() -> Iterator[Finding]:
+    if importlib.util.find_spec("sentence_transformers"):
+        yield Finding("ok", "sentence-transformers is installed, so --cosine can run")
+    else:
+        yield Finding("note", '--cosine needs, in cartella\'s checkout: pip install ".[encoders]"')

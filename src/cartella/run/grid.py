@@ -1,0 +1,123 @@
+"""One run of the grid: plan it, then run its cases model by model."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+
+from cartella.backends.chat import InstalledModel, Reply, Request
+from cartella.backends.install import pull
+from cartella.backends.ollama import Ollama
+from cartella.backends.server import connect
+from cartella.run.exam import Exam
+from cartella.run.generator import Generator
+from cartella.run.progress import Progress
+from cartella.run.request import Cell, RunOptions
+from cartella.run.result import Result, Scope
+from cartella.run.window import likely_window
+from cartella.store import Store, open_store, reply_key, sole_run
+from cartella.study.folder import Study
+from cartella.study.roster import Model
+from cartella.study.tasks import Task
+from cartella.systems.answer import Answer
+
+# Takes the lazy answers and their number, and returns them all: the place to time each one.
+Driver = Callable[[Iterator[Answer], int], list[Answer]]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    misses: list[str]
+    expected: bool
+    """Whether the misses are those that the scorecard expects of the model's size class."""
+
+
+class Grid:
+    def __init__(self, server: Ollama, store: Store, exams: dict[Task, Exam]) -> None:
+        self.server = server
+        self.installed: dict[str, InstalledModel] = {}
+        self.progress = Progress()
+        self._store, self._exams = store, exams
+        self._windows: dict[str, int] = {}
+
+    def plan(self, cells: Sequence[Cell]) -> None:
+        """Count the replies that the store lacks, and find one window per model that fits all."""
+        for cell in cells:
+            if not (installed := self.installed.get(cell.model.id)):
+                continue
+            exam = self._exams[cell.task]
+            system = exam.system(cell.model, installed, cell.prompt)
+            requests = (system.request(text, repeat) for text, repeat in exam.questions)
+            windows = {
+                reply_key(installed, request): likely_window(installed, request)
+                for request in requests
+                if not self._store.reply(installed, request)
+            }
+            self.progress.expect((cell.model.id, cell.task), len(windows))
+            self._windows[cell.model.id] = max(
+                [self._windows.get(cell.model.id, 0), *windows.values()]
+            )
+
+    def generator(self, model: Model) -> closing[Generator]:
+        limits = next(iter(self._exams.values())).study.roster.limits
+        window = self._windows[model.id]
+        return closing(
+            Generator(self.server, self._store, self.installed[model.id], limits, window)
+        )
+
+    def run(self, cell: Cell, generator: Generator, drive: Driver) -> Result:
+        exam = self._exams[cell.task]
+        system = exam.system(cell.model, generator.model, cell.prompt)
+        warm_up = system.request("")
+
+        def ask(request: Request) -> Reply:
+            reply = generator.ask(request, warm_up)
+            if not reply.cached:
+                self.progress.advance((cell.model.id, cell.task))
+            return reply
+
+        self.progress.restart_clock()
+        answers = drive(exam.sit(system, ask), len(exam.questions))
+        result = exam.result(cell.model, generator.model, system, answers, generator.load_seconds)
+        return exam.save(result)
+
+    def judge(self, cell: Cell, result: Result) -> Verdict:
+        exam = self._exams[cell.task]
+        scorecard = exam.grader.scorecard
+        # A small model is expected to be wrong. A server that loses notes is not expected.
+        server_at_fault = result.unanswered / result.answers > scorecard.max_failures
+        expected = cell.model.size_class in scorecard.expected_to_miss and not server_at_fault
+        return Verdict(exam.misses(result), expected)
+
+
+@contextmanager
+def open_grid(study: Study, options: RunOptions, cells: Sequence[Cell]) -> Iterator[Grid]:
+    """Check the study, then get a server and the models: a mistake costs no model time."""
+    roster = study.roster
+    models = {cell.model.id: cell.model for cell in cells}
+    encoders = roster.pick_encoders(options.encoders, defaults=options.cosine)
+    roster.options(cells[0].model, options.sampling)
+    with ExitStack() as stack:
+        stack.enter_context(sole_run(study.store_dir))
+        store = stack.enter_context(open_store(study.store_dir))
+        exams = {}
+        for task in dict.fromkeys(cell.task for cell in cells):
+            scope = Scope(
+                options.domain,
+                task,
+                options.split,
+                options.limit,
+                options.sampling,
+                options.repeats,
+            )
+            exams[task] = Exam(study, store, scope, encoders)
+            exams[task].check([cell.prompt for cell in cells if cell.task is task])
+        timeout = roster.limits.timeout_seconds
+        server = stack.enter_context(connect(options.host, timeout, install=options.pull))
+        grid = Grid(server, store, exams)
+        for model in models.values():
+            if options.pull and not server.find(model.tag):
+                pull(server, model)
+            if installed := server.find(model.tag):
+                grid.installed[model.id] = installed
+        grid.plan(cells)
+        yield grid

@@ -1,0 +1,103 @@
+"""The stored result of one case. It holds figures and provenance, and no patient text."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict
+
+from cartella.backends.chat import PASSING_FAULTS, InstalledModel
+from cartella.hashing import fingerprint
+from cartella.scoring.grader import Grades
+from cartella.statistics.bootstrap import Estimate, estimate_mean
+from cartella.study.gold import Split
+from cartella.study.tasks import Task
+from cartella.systems.answer import Answer
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Which notes are asked, and how. Only results of one scope are ranked together."""
+
+    domain: str
+    task: Task
+    split: Split
+    limit: int | None
+    sampling: str
+    repeats: int
+
+
+@dataclass(frozen=True)
+class Timing:
+    seconds: list[float | None]
+    per_note: Estimate
+    cached: int
+    hardware: list[str]
+    """Each distinct hardware and concurrency behind `seconds`."""
+
+    @classmethod
+    def of(cls, answers: Sequence[Answer], clusters: Sequence[int]) -> "Timing":
+        replies = [answer.reply for answer in answers if answer.reply]
+        seconds = [answer.reply.seconds if answer.reply else None for answer in answers]
+        # A refusal or a lost connection has no time: counted, it would make a model look quick.
+        counts = [(0.0, 0.0) if one is None else (one, 1.0) for one in seconds]
+        hardware = {
+            reply.hardware + ("" if reply.concurrency == 1 else f", {reply.concurrency} at once")
+            for reply in replies
+            if reply.seconds is not None
+        }
+        return cls(
+            seconds=seconds,
+            per_note=estimate_mean(counts, clusters),
+            cached=sum(reply.cached for reply in replies),
+            hardware=sorted(hardware),
+        )
+
+
+@dataclass(frozen=True)
+class Setup:
+    """The model behind a result, and how it was called."""
+
+    tag: str
+    family: str
+    size_class: str
+    installed: InstalledModel
+    options: dict[str, Any]
+    thinking: bool | str
+    load_seconds: float | None
+
+
+class Result(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    version: Literal[1] = 1
+    scope: Scope
+    model: str
+    prompt: str = ""
+    setup: Setup | None = None
+    """None for a baseline."""
+    inputs: str
+    """A hash of the gold, prompt, options and scorecard. When it changes, the result is stale."""
+    prompt_hash: str = ""
+    answers_hash: str
+    finished: AwareDatetime
+    grades: Grades
+    timing: Timing
+    encoders: dict[str, str]
+    problems: list[str]
+
+    @property
+    def key(self) -> str:
+        return fingerprint(list(vars(self.scope).values()), self.model, self.prompt)
+
+    @property
+    def answers(self) -> int:
+        return len(self.timing.seconds)
+
+    @property
+    def unanswered(self) -> int:
+        """Notes lost to the server rather than to the model. The next run asks them again."""
+        return sum(count for name, count in self.grades.failures.items() if name in PASSING_FAULTS)
+
+    def __repr__(self) -> str:
+        return f"Result({self.scope.task}, {self.model}, {self.prompt})"

@@ -1,0 +1,107 @@
+"""Apply a scorecard to answers."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from cartella.errors import UserError
+from cartella.scoring.cosine import cosine_metric
+from cartella.scoring.counts import Metric
+from cartella.scoring.scorecard import load_scorecard, place_of, scorecard_path
+from cartella.statistics.bootstrap import Estimate, Ratio, estimate_scores
+from cartella.study.codebook import Codebook
+from cartella.study.folder import Study
+from cartella.study.gold import Note
+from cartella.study.roster import Encoder
+from cartella.study.selection import clusters
+from cartella.study.tasks import Task
+from cartella.systems.answer import Answer
+
+# Raise it when a built-in metric or its interval changes, so that stored results are scored again.
+DEFINITIONS_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Grades:
+    """The scores of one set of answers. Holds no text and no id."""
+
+    counts: dict[str, list[Ratio]]
+    estimates: dict[str, Estimate]
+    failures: dict[str, int]
+    failure_rate: Estimate
+
+    @property
+    def failed(self) -> int:
+        return sum(self.failures.values())
+
+    @property
+    def failure_summary(self) -> str:
+        return ", ".join(f"{count} {name}" for name, count in sorted(self.failures.items()))
+
+
+class Grader:
+    """Scores answers to a fixed list of notes."""
+
+    def __init__(
+        self,
+        study: Study,
+        task: Task,
+        codebook: Codebook,
+        notes: Sequence[Note],
+        encoders: Mapping[str, Encoder],
+    ) -> None:
+        self.path = scorecard_path(study.root, task)
+        self.scorecard = load_scorecard(self.path)
+        self.encoders = study.roster.pick_encoders(self.scorecard.encoders)
+        if task is Task.CORRECTION:
+            self.encoders |= encoders
+        self._codebook = codebook
+        self._notes = notes
+        self._metrics: list[Metric] = [
+            *self.scorecard.metrics,
+            *(cosine_metric(name, encoder) for name, encoder in self.encoders.items()),
+        ]
+
+    @cached_property
+    def clusters(self) -> list[int]:
+        return clusters(self._notes)
+
+    def grade(self, answers: Sequence[Answer]) -> Grades:
+        """`answers` follows the notes' order, once for each repeat.
+
+        The repeats of a note share its cluster: they are not new evidence about other notes.
+        """
+        repeats = len(answers) // len(self._notes)
+        pairs = zip([*self._notes] * repeats, answers, strict=True)
+        rows = [self._measure(note, answer) for note, answer in pairs]
+        names = dict.fromkeys(name for row in rows for name in row)
+        counts = {name: [row.get(name, (0, 0)) for row in rows] for name in names}
+        groups = self.clusters * repeats
+        failed = {"failed": [(float(answer.failed), 1.0) for answer in answers]}
+        return Grades(
+            counts=counts,
+            estimates=estimate_scores(counts, groups),
+            failures=dict(Counter(str(answer.status) for answer in answers if answer.failed)),
+            failure_rate=estimate_scores(failed, groups)["failed"],
+        )
+
+    def _measure(self, note: Note, answer: Answer) -> dict[str, Ratio]:
+        row: dict[str, Ratio] = {}
+        for metric in self._metrics:
+            try:
+                scores = metric(note, answer, self._codebook).items()
+                ratios = {name: one if isinstance(one, tuple) else (one, 1) for name, one in scores}
+                row |= {name: (float(part), float(whole)) for name, (part, whole) in ratios.items()}
+            except UserError:
+                raise
+            except Exception as error:
+                # The error's own words may quote the note.
+                raise UserError(
+                    f"{place_of(error, self.path)}: a metric failed with {type(error).__name__} "
+                    f"on {note.where}. It must return {{name: score or (part, whole)}}."
+                ) from None
+        for name, (part, whole) in row.items():
+            if not 0 <= part <= whole < float("inf"):
+                raise UserError(f"{self.path}: {name} is outside 0..1 on {note.where}.")
+        return row

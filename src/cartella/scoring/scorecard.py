@@ -1,0 +1,71 @@
+"""A task's scorecard: what is measured, and what counts as passing."""
+
+import runpy
+import traceback
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated
+
+import pydantic
+
+from cartella.errors import UserError
+from cartella.scoring.counts import Metric
+from cartella.statistics.bootstrap import Estimate
+from cartella.study.tasks import Task
+from cartella.tables.records import Settings
+
+Share = Annotated[float, pydantic.Field(ge=0, le=1)]
+
+
+class Scorecard(Settings):
+    headline: str
+    metrics: list[Metric] = pydantic.Field(min_length=1)
+    columns: list[str] = []
+    encoders: list[str] = []
+    at_least: dict[str, Share] = {}
+    max_failures: Share = 0.05
+    expected_to_miss: list[str] = []
+
+    def misses(
+        self,
+        estimates: Mapping[str, Estimate],
+        failures: Estimate,
+        baselines: Mapping[str, Estimate],
+    ) -> list[str]:
+        """One line for each requirement that the observed values do not meet."""
+        lines = [
+            f"{name} {estimates[name]} is below the threshold {least:g}"
+            for name, least in self.at_least.items()
+            if (estimates[name].value or 0) < least
+        ]
+        if (failures.value or 0) > self.max_failures:
+            lines.append(f"failures {failures} is above the threshold {self.max_failures:g}")
+        # On clean notes, copying them clears any fixed threshold.
+        name, best = max(baselines.items(), key=lambda pair: pair[1].value or 0)
+        if ((own := estimates[self.headline]).value or 0) <= (best.value or 0):
+            lines.append(f"{self.headline} {own} does not beat the {name} baseline, {best}")
+        return lines
+
+
+def scorecard_path(study_root: Path, task: Task) -> Path:
+    return study_root / "metrics" / f"{task}.py"
+
+
+def load_scorecard(path: Path) -> Scorecard:
+    try:
+        scorecard = runpy.run_path(str(path)).get("SCORECARD")
+    except pydantic.ValidationError as error:
+        first = error.errors()[0]
+        raise UserError(f"{path}, {'.'.join(map(str, first['loc']))}: {first['msg']}.") from None
+    except Exception as error:
+        raise UserError(f"{place_of(error, path)}: {type(error).__name__}: {error}.") from None
+    if not isinstance(scorecard, Scorecard):
+        raise UserError(f"{path}: must set SCORECARD = Scorecard(...).")
+    return scorecard
+
+
+def place_of(error: Exception, path: Path) -> str:
+    """The file, with the last of its lines that the error passed through."""
+    frames = traceback.extract_tb(error.__traceback__)
+    lines = [frame.lineno for frame in frames if frame.filename == str(path)]
+    return f"{path}, line {lines[-1]}" if lines else str(path)

@@ -1,0 +1,70 @@
+"""Word and BLEU metrics for a corrected note."""
+
+import re
+import unicodedata
+from collections import Counter
+from functools import cache
+
+from sacrebleu.metrics.bleu import BLEU
+
+from cartella.scoring.counts import Confusion
+from cartella.study.codebook import Codebook
+from cartella.study.gold import Note
+from cartella.study.values import DASHES
+from cartella.systems.answer import Answer
+
+BLEU_ORDERS = (1, 2, 3, 4)
+TOKEN = re.compile(
+    r"""
+    (?: (?<!\d) [+-] (?=\d) )?            # a sign, unless it joins two numbers, as in 8-9
+    (?: [^\W_] | (?<=\d) [.,] (?=\d) )+   # letters and digits, and a number's decimal mark
+    """,
+    re.VERBOSE,
+)
+
+
+def tokens(text: str) -> list[str]:
+    """Lower case, accents kept, punctuation dropped. A fused `peso3000` stays one wrong word."""
+    return TOKEN.findall(unicodedata.normalize("NFC", text).lower().translate(DASHES))
+
+
+def word_counts(answer: str, gold: str) -> Confusion:
+    """Words matched by frequency: each surplus occurrence is an error."""
+    given, wanted = Counter(tokens(answer)), Counter(tokens(gold))
+    return Confusion((given & wanted).total(), (given - wanted).total(), (wanted - given).total())
+
+
+def _nothing_to_say(note: Note, answer: Answer) -> float:
+    """The score where a ratio is 0/0: right only when gold and answer both hold no word."""
+    return float(not (answer.failed or tokens(answer.corrected) or tokens(note.corrected or "")))
+
+
+def word_metrics(note: Note, answer: Answer, _: Codebook) -> dict[str, float]:
+    counts = word_counts(answer.corrected, note.corrected or "")
+    ratios = {"accuracy": (counts.tp, counts.tp + counts.fp + counts.fn), **counts.ratios()}
+    return {
+        f"word_{name}": part / whole if whole else _nothing_to_say(note, answer)
+        for name, (part, whole) in ratios.items()
+    }
+
+
+@cache
+def _bleu(order: int) -> BLEU:
+    return BLEU(max_ngram_order=order, effective_order=True, tokenize="none")
+
+
+def bleu_metrics(note: Note, answer: Answer, _: Codebook) -> dict[str, float]:
+    given, wanted = (" ".join(tokens(text)) for text in (answer.corrected, note.corrected or ""))
+    if not (given and wanted):
+        return {f"bleu_{order}": _nothing_to_say(note, answer) for order in BLEU_ORDERS}
+    # Rounded, because sacrebleu gives identical texts 100.00000000000004.
+    return {
+        f"bleu_{order}": round(_bleu(order).sentence_score(given, [wanted]).score / 100, 12)
+        for order in BLEU_ORDERS
+    }
+
+
+def bleu_signature() -> str:
+    bleu = _bleu(max(BLEU_ORDERS))
+    bleu.sentence_score("a", ["a"])  # the signature exists only after a first score
+    return str(bleu.get_signature())

@@ -1,0 +1,1 @@
+"""From per-note counts to figures with intervals."""

@@ -1,0 +1,150 @@
+"""The SQLite store: every raw reply, and the result of every case.
+
+It is the cache, the resume log and the provenance. It holds patient text.
+"""
+
+import json
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import asdict
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from cartella.backends.chat import InstalledModel, Reply, Request, Status
+from cartella.errors import UserError
+from cartella.hashing import fingerprint
+from cartella.tables.text import keep_private
+
+FILE_NAME = "store.sqlite"
+FORMAT_VERSION = 1
+SCHEMA = f"""
+BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS replies (
+    key TEXT PRIMARY KEY, created TEXT NOT NULL,
+    model TEXT NOT NULL, digest TEXT NOT NULL, server_version TEXT NOT NULL,
+    options TEXT NOT NULL, thinking TEXT NOT NULL, repeat INTEGER NOT NULL,
+    status TEXT NOT NULL, content TEXT NOT NULL, thoughts TEXT NOT NULL,
+    seconds REAL, load_seconds REAL NOT NULL,
+    prompt_tokens INTEGER NOT NULL, reply_tokens INTEGER NOT NULL, window INTEGER NOT NULL,
+    hardware TEXT NOT NULL, concurrency INTEGER NOT NULL
+);
+CREATE TABLE IF NOT EXISTS results (key TEXT PRIMARY KEY, body TEXT NOT NULL);
+PRAGMA user_version = {FORMAT_VERSION};
+COMMIT;
+"""
+REPLY_COLUMNS = (
+    "status",
+    "content",
+    "thoughts",
+    "seconds",
+    "load_seconds",
+    "prompt_tokens",
+    "reply_tokens",
+    "window",
+    "hardware",
+    "concurrency",
+)
+
+
+def reply_key(model: InstalledModel, request: Request) -> str:
+    """Everything that can change a reply. Stored keys depend on this order."""
+    return fingerprint(
+        model.digest,
+        model.server_version,
+        request.messages,
+        request.schema,
+        sorted(request.options.items()),
+        request.thinking,
+        request.max_context,
+        request.repeat,
+    )
+
+
+class Store:
+    """Each write is its own transaction, on disk before the next request is sent."""
+
+    def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
+        self._connection = connection
+        self._path = path
+
+    def _execute(self, query: str, *values: object) -> list[Any]:
+        with _explained(self._path):
+            return self._connection.execute(query, values).fetchall()
+
+    def reply(self, model: InstalledModel, request: Request) -> Reply | None:
+        query = f"SELECT {', '.join(REPLY_COLUMNS)} FROM replies WHERE key = ?"
+        for status, *rest in self._execute(query, reply_key(model, request)):
+            values = dict(zip(REPLY_COLUMNS[1:], rest, strict=True))
+            return Reply(Status(status), **values, cached=True)
+        return None
+
+    def add_reply(self, model: InstalledModel, request: Request, reply: Reply) -> None:
+        row = {
+            "key": reply_key(model, request),
+            "created": datetime.now(UTC).isoformat(timespec="seconds"),
+            "model": model.tag,
+            "digest": model.digest,
+            "server_version": model.server_version,
+            "options": json.dumps(request.options),
+            "thinking": json.dumps(request.thinking),
+            "repeat": request.repeat,
+        } | {name: value for name, value in asdict(reply).items() if name in REPLY_COLUMNS}
+        marks = ", ".join("?" * len(row))
+        self._execute(f"INSERT INTO replies ({', '.join(row)}) VALUES ({marks})", *row.values())
+
+    def result(self, key: str) -> str | None:
+        rows = self._execute("SELECT body FROM results WHERE key = ?", key)
+        return str(rows[0][0]) if rows else None
+
+    def results(self) -> list[str]:
+        return [body for (body,) in self._execute("SELECT body FROM results")]
+
+    def put_result(self, key: str, body: str) -> None:
+        self._execute("INSERT OR REPLACE INTO results VALUES (?, ?)", key, body)
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (sqlite3.Error, OSError) as error:
+        raise UserError(
+            f"{path}: {error}. Check the disk's space and permissions. "
+            "If the file is damaged, restore it from a backup, or move it aside to start afresh."
+        ) from None
+
+
+@contextmanager
+def open_store(folder: Path) -> Iterator[Store]:
+    keep_private(folder)
+    path = folder / FILE_NAME
+    with _explained(path):
+        path.touch(mode=0o600)
+        connection = sqlite3.connect(path, isolation_level=None, timeout=60)
+    with closing(connection):
+        with _explained(path):
+            version = connection.execute("PRAGMA user_version").fetchone()[0]
+            if version == 0:
+                connection.executescript(SCHEMA)
+        if version > FORMAT_VERSION:
+            raise UserError(f"{path}: was written by a newer cartella. Upgrade cartella.")
+        yield Store(connection, path)
+
+
+@contextmanager
+def sole_run(folder: Path) -> Iterator[None]:
+    """Two runs at once would generate the same replies twice, and spoil each other's timings."""
+    keep_private(folder)
+    lock = filelock.FileLock(folder / "run.lock", blocking=False)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise UserError(f"another run is using {folder}. Wait for it, or stop it.") from None
+    try:
+        yield
+    finally:
+        lock.release()

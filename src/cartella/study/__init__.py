@@ -1,0 +1,1 @@
+"""What a user edits: notes, codebook, glossary, prompts and roster."""

@@ -1,0 +1,86 @@
+"""The codebook: the one description of the fields to extract."""
+
+from decimal import Decimal
+from functools import cached_property
+from typing import Any, Literal, Self
+
+import pydantic
+
+from cartella.tables.records import Settings
+
+FieldType = Literal[
+    "number", "integer", "code", "category", "condition", "date", "name", "joined", "text"
+]
+
+
+class Language(Settings):
+    """The words that reading a value needs."""
+
+    yes: tuple[str, ...] = ("yes",)
+    no: tuple[str, ...] = ("no",)
+    doubt: tuple[str, ...] = ()
+    titles: tuple[str, ...] = ()
+    months: tuple[str, ...] = ()
+
+
+class Field(Settings):
+    type: FieldType
+    description: str
+    whose: str = ""
+    unit: str = ""
+    other_units: dict[str, Decimal] = {}
+    range: tuple[Decimal, Decimal] | None = None
+    values: tuple[str, ...] = ()
+    aliases: dict[str, tuple[str, ...]] = {}
+    details: tuple[str, ...] = ()
+    parts: tuple[str, ...] = ()
+
+    @pydantic.model_validator(mode="after")
+    def _coherent(self) -> Self:
+        if self.type == "category" and not self.values:
+            raise ValueError("a category needs `values`")
+        if self.type == "joined" and not self.parts:
+            raise ValueError("a joined field needs `parts`")
+        if strays := self.aliases.keys() - set(self.values):
+            raise ValueError(f"`aliases` names {min(strays)!r}, which is not in `values`")
+        if self.range and self.range[0] > self.range[1]:
+            raise ValueError("`range` must be [lowest, highest]")
+        return self
+
+    @property
+    def normalised(self) -> bool:
+        """Free text has no normal form, and a joined field would count its parts twice."""
+        return self.type not in ("text", "joined")
+
+    def plausible(self, number: Decimal) -> bool:
+        return self.range is None or self.range[0] <= number <= self.range[1]
+
+
+class Codebook(Settings):
+    version: Literal[1] = 1
+    subject: str
+    rules: tuple[str, ...] = ()
+    language: Language = Language()
+    fields: dict[str, Field] = pydantic.Field(min_length=1)
+
+    @pydantic.model_validator(mode="after")
+    def _parts_exist(self) -> Self:
+        integers = {name for name, field in self.fields.items() if field.type == "integer"}
+        for name, field in self.fields.items():
+            if not integers.issuperset(field.parts):
+                raise ValueError(f"the `parts` of {name} must be integer fields")
+        return self
+
+    @cached_property
+    def reply_schema(self) -> dict[str, Any]:
+        """The JSON schema of a reply: every field, as text, in the codebook's order."""
+        # Aliases, because a field may be named like an attribute of a pydantic model.
+        columns: dict[str, Any] = {
+            f"field_{position}": (str, pydantic.Field(alias=name, description=field.description))
+            for position, (name, field) in enumerate(self.fields.items())
+        }
+        config = pydantic.ConfigDict(extra="forbid")
+        schema: dict[str, Any] = pydantic.create_model(
+            "Fields", __config__=config, **columns
+        ).model_json_schema()
+        return schema

@@ -1,0 +1,50 @@
+"""Find a study, and the files inside it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from cartella.errors import UserError, unknown
+from cartella.study.domain import Domain
+from cartella.study.roster import Roster
+from cartella.tables.records import read_toml
+
+ROSTER = Path("fixtures", "models.toml")
+DEFAULT_DOMAIN = "obstetrics"
+
+
+def packaged_root() -> Path:
+    """The study that ships with the engine: inside a wheel, or else the checkout itself."""
+    package = Path(__file__).parents[1]
+    return package / "_study" if (package / "_study").is_dir() else package.parents[1]
+
+
+@dataclass(frozen=True)
+class Study:
+    root: Path
+    store_dir: Path
+    out_dir: Path
+
+    @classmethod
+    def find(cls, start: Path) -> "Study":
+        """The study that holds `start`; outside any, the packaged one, storing in `start`."""
+        for folder in (start, *start.parents):
+            if (folder / ROSTER).is_file():
+                return cls(folder, folder / ".cartella", folder / "reports" / "out")
+        return cls(packaged_root(), start / ".cartella", start / ".cartella" / "reports")
+
+    @cached_property
+    def roster(self) -> Roster:
+        return read_toml(self.root / ROSTER, Roster)
+
+    @property
+    def domains(self) -> list[str]:
+        return sorted(path.parent.name for path in self.root.glob("fixtures/*/codebook.toml"))
+
+    def domain(self, name: str) -> Domain:
+        if name not in self.domains:
+            raise UserError(
+                f"{unknown('domain', name, self.domains)} "
+                "A domain is a folder of fixtures/ with a codebook.toml."
+            )
+        return Domain(self.root / "fixtures" / name, self.root / "prompts")

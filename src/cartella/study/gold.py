@@ -1,0 +1,104 @@
+"""Read gold notes, and check them against the codebook."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from decimal import Decimal
+from pathlib import Path
+from typing import Annotated, Literal
+
+import pydantic
+
+from cartella.errors import UserError
+from cartella.study.codebook import Codebook, Field
+from cartella.study.rows import Label, Row, Text, check_names, read_rows
+from cartella.study.tasks import Task
+from cartella.study.values import normalise
+
+Split = Literal["dev", "test"]
+
+
+@dataclass(frozen=True, repr=False)
+class Note:
+    """A gold note. It has no repr, so that no traceback prints it."""
+
+    id: str
+    text: str
+    corrected: str | None = None
+    fields: Mapping[str, str] | None = None
+    unscored: frozenset[str] = field(default_factory=frozenset)
+    split: Split = "dev"
+    group: str = ""
+    synthetic: bool = False
+    where: str = ""
+
+    def labelled_for(self, task: Task) -> bool:
+        return getattr(self, task.key) is not None
+
+
+def _tidy_split(value: object) -> object:
+    return value.strip().lower() or "dev" if isinstance(value, str) else value
+
+
+class GoldRow(Row, extra="allow"):
+    text: Text
+    unscored: list[str] = []
+    split: Annotated[Split, pydantic.BeforeValidator(_tidy_split)] = "dev"
+    group: Label = ""
+
+
+def read_gold(paths: list[Path], codebook: Codebook) -> list[Note]:
+    notes = []
+    for where, row in read_rows(paths, GoldRow, codebook):
+        check_names(row.unscored, codebook, f"{where}, key unscored")
+        if row.corrected is not None and row.text.strip() and not row.corrected.strip():
+            raise UserError(
+                f"{where}, key corrected: is blank. Write the corrected note, "
+                "or remove the key to leave this note out of the correction task."
+            )
+        cells = {name: one for name, one in (row.fields or {}).items() if name not in row.unscored}
+        _check_values(cells, codebook, where)
+        note = Note(
+            id=row.id,
+            text=row.text,
+            corrected=row.corrected,
+            fields=None if row.fields is None else cells,
+            unscored=frozenset(row.unscored),
+            split=row.split,
+            group=row.group,
+            synthetic=str(row.model_extra and row.model_extra.get("source")).startswith(
+                "synthetic"
+            ),
+            where=where,
+        )
+        notes.append(note)
+    return notes
+
+
+def _check_values(cells: Mapping[str, str], codebook: Codebook, where: str) -> None:
+    values = {name: normalise(codebook, name, cell) for name, cell in cells.items()}
+    for name, value in values.items():
+        spec = codebook.fields[name]
+        if value is None or (isinstance(value, Decimal) and not spec.plausible(value)):
+            raise UserError(
+                f"{where}, field {name}: must be {_expected(spec, codebook)}. "
+                'Correct it, or list the field under "unscored".'
+            )
+    for name, value in values.items():
+        parts = codebook.fields[name].parts
+        if isinstance(value, tuple) and len(value) == len(parts):
+            for part, number in zip(parts, value, strict=True):
+                if values.get(part, number) != number:
+                    raise UserError(f"{where}, field {name}: disagrees with {part}.")
+
+
+def _expected(spec: Field, codebook: Codebook) -> str:
+    if spec.values:
+        return f"one of {', '.join(spec.values)}"
+    if spec.type == "condition":
+        yes, no = codebook.language.yes[0], codebook.language.no[0]
+        return f'"{yes}", "{yes}, <detail>" or "{no}"'
+    if spec.type == "joined":
+        return "/".join(spec.parts)
+    bounds = f" from {spec.range[0]} to {spec.range[1]} {spec.unit}".rstrip() if spec.range else ""
+    kinds = {"date": "a real date, as dd/mm/yyyy", "integer": "a whole number"}
+    return kinds.get(spec.type, f"a {spec.type}") + bounds

@@ -1,0 +1,84 @@
+"""Find a task's prompt files, and render one around a note."""
+
+import json
+import re
+import traceback
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+
+import jinja2
+
+from cartella.errors import UserError
+from cartella.study.tasks import Task
+from cartella.tables.text import read_text
+
+# Notepad adds `.txt` to the name that was typed, hence any run of these endings.
+ENDINGS = re.compile(r"(\.(j2|jinja2?|txt))+$", re.IGNORECASE)
+STAND_IN = "<the note>"
+
+
+class Prompts:
+    """The prompts of one task. Of two folders that hold the same name, the first wins."""
+
+    def __init__(self, task: Task, folders: list[Path], variables: Mapping[str, object]) -> None:
+        self._folders = folders
+        self.files: dict[str, Path] = {}
+        for folder in reversed(folders):
+            self.files |= _prompt_files(folder / task)
+        self._jinja = jinja2.Environment(
+            loader=jinja2.FunctionLoader(self._source),
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            keep_trailing_newline=True,
+        )
+        self._jinja.globals.update(variables)
+        # Jinja's own `tojson` is for HTML: it would show the model escapes for `ì` and `'`.
+        self._jinja.filters["json"] = partial(json.dumps, ensure_ascii=False)
+
+    def _source(self, name: str) -> tuple[str, str, None] | None:
+        for folder in self._folders:
+            if (folder / name).is_file():
+                return read_text(folder / name), str(folder / name), None
+        return None
+
+    def messages(self, name: str, note: str) -> list[dict[str, str]]:
+        """One user message, after a system message where the template sets `system`."""
+        path = self.files[name]
+        try:
+            template = self._jinja.get_template(f"{path.parent.name}/{path.name}")
+            module = template.make_module({"note": note})
+        except UserError:
+            raise
+        except Exception as error:
+            frames = traceback.extract_tb(error.__traceback__)
+            ours = [frame for frame in frames if ENDINGS.search(frame.filename)]
+            where = f"{ours[-1].filename}, line {ours[-1].lineno}" if ours else path
+            # The error's own words may quote the note.
+            detail = f": {error}" if note == STAND_IN else " on one of the notes"
+            raise UserError(f"{where}: {type(error).__name__}{detail}.") from None
+        roles = {"system": getattr(module, "system", ""), "user": module}
+        texts = {role: str(text).strip() for role, text in roles.items()}
+        return [{"role": role, "content": text} for role, text in texts.items() if text]
+
+    def check(self, name: str) -> None:
+        """Render without a real note, to find mistakes before any model time is spent."""
+        if self.messages(name, STAND_IN) == self.messages(name, ""):
+            raise UserError(f"{self.files[name]}: never shows the note. Add {{{{ note }}}} to it.")
+
+
+def _prompt_files(folder: Path) -> dict[str, Path]:
+    files: dict[str, Path] = {}
+    for path in sorted(folder.glob("[!._]*")):
+        name = ENDINGS.sub("", path.name)
+        if name == path.name:
+            continue
+        if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]*", name):
+            raise UserError(
+                f"{path}: a prompt's name becomes a test id, so it may hold only "
+                "ASCII letters, digits, '_', '-' and '.'. Rename the file."
+            )
+        if files.setdefault(name, path) != path:
+            raise UserError(f"{path}: has the same name as {files[name].name}. Rename one.")
+    return files

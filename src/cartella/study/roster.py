@@ -1,0 +1,139 @@
+"""The roster: the models, sampling presets and encoders of `fixtures/models.toml`."""
+
+import re
+from typing import Annotated, Literal, Self
+
+import pydantic
+
+from cartella.errors import UserError, unknown
+from cartella.tables.records import Settings
+
+Thinking = bool | Literal["low", "medium", "high", "max"]
+Slug = Annotated[str, pydantic.Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$")]
+UNLISTED = "unlisted"
+DEFAULT_SAMPLING = "default"
+
+
+class Options(Settings):
+    """Ollama's options. The server ignores a misspelt one, so they are listed here.
+
+    Those with a default are always sent: left out, they differ by model and by server version.
+    """
+
+    temperature: float = 0.0
+    seed: pydantic.NonNegativeInt = 1
+    top_k: int = 40
+    top_p: float = 0.9
+    min_p: float = 0.0
+    repeat_penalty: float = 1.0
+    presence_penalty: float = 0.0
+    frequency_penalty: float = 0.0
+    repeat_last_n: int | None = None
+    stop: tuple[str, ...] | None = None
+    num_predict: pydantic.PositiveInt | None = None
+    num_batch: int | None = None
+    num_gpu: int | None = None
+    num_thread: int | None = None
+    main_gpu: int | None = None
+    use_mmap: bool | None = None
+
+
+class Source(Settings):
+    """Where a model that Ollama's registry does not supply is imported from."""
+
+    huggingface: str
+    quantize: str = "q8_0"
+    template: str
+    stop: tuple[str, ...] = ()
+
+
+class Model(Settings):
+    tag: Annotated[str, pydantic.Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.:/-]*$")]
+    name: Slug | None = None
+    family: Slug = UNLISTED
+    parameters: str = ""
+    size_class: Slug = UNLISTED
+    thinking: Thinking | None = None
+    options: Options = Options()
+    source: Source | None = None
+
+    @property
+    def id(self) -> str:
+        """What test ids and leaderboards call it."""
+        return self.name or re.sub(r"[:/]", "-", self.tag.removesuffix(":latest"))
+
+    @property
+    def pull_command(self) -> str:
+        if self.source:
+            return f"pytest benchmarks --model {self.tag} --pull"
+        return f"ollama pull {self.tag}"
+
+
+class Encoder(Settings):
+    model: str
+    pooling: Literal["cls", "mean"] | None = None
+    prefix: str = ""
+    default: bool = False
+
+
+class Limits(Settings):
+    timeout_seconds: pydantic.PositiveFloat = 600
+    attempts: pydantic.PositiveInt = 3
+    backoff_seconds: pydantic.NonNegativeFloat = 1
+    max_context: pydantic.PositiveInt = 32768
+    thinking_tokens: pydantic.PositiveInt = 8192
+
+
+class Roster(Settings):
+    version: Literal[1] = 1
+    limits: Limits = Limits()
+    sampling: dict[Slug, Options] = {}
+    encoders: dict[Slug, Encoder] = {}
+    models: tuple[Model, ...] = ()
+
+    @pydantic.model_validator(mode="after")
+    def _distinct(self) -> Self:
+        ids = [model.id for model in self.models]
+        if twice := [one for one in ids if ids.count(one) > 1]:
+            raise ValueError(f"two models are called {twice[0]}. Give one its own `name`")
+        return self
+
+    def named(self, tags: list[str]) -> list[Model]:
+        """The models with these tags or names, listed or not. With none named, the roster."""
+        found: dict[str, Model] = {}
+        for tag in tags:
+            listed = [m for m in self.models if tag == m.id or full_tag(tag) == full_tag(m.tag)]
+            for model in listed or [self._unlisted(tag)]:
+                found.setdefault(model.id, model)
+        return list(found.values() if tags else self.models)
+
+    def _unlisted(self, tag: str) -> Model:
+        try:
+            model = Model(tag=tag)
+        except pydantic.ValidationError:
+            raise UserError(f"--model {tag!r} is not an Ollama tag, such as qwen3:8b.") from None
+        if any(model.id == listed.id for listed in self.models):
+            raise UserError(
+                f"--model {tag} would be called {model.id}, like another model of the roster. "
+                "Add it to fixtures/models.toml with its own `name`."
+            )
+        return model
+
+    def options(self, model: Model, sampling: str) -> Options:
+        """The preset's options, under the model's own."""
+        presets = {DEFAULT_SAMPLING: Options(), **self.sampling}
+        if sampling not in presets:
+            raise UserError(unknown("sampling preset", sampling, presets))
+        return presets[sampling].model_copy(update=model.options.model_dump(exclude_unset=True))
+
+    def pick_encoders(self, names: list[str], *, defaults: bool = False) -> dict[str, Encoder]:
+        for name in names:
+            if name not in self.encoders:
+                raise UserError(unknown("encoder", name, self.encoders))
+        pairs = self.encoders.items()
+        return {name: one for name, one in pairs if name in names or (defaults and one.default)}
+
+
+def full_tag(tag: str) -> str:
+    """A tag as the server compares it: any case, and `latest` where none is given."""
+    return tag.casefold() + ("" if ":" in tag.rpartition("/")[2] else ":latest")

@@ -1,0 +1,42 @@
+"""Write a new study from the packaged one."""
+
+import shutil
+from pathlib import Path
+
+from cartella.errors import UserError
+from cartella.study.folder import packaged_root
+from cartella.tables.text import keep_private
+
+# Named one by one, as in pyproject.toml, so that private/ and out/ can never come along.
+STUDY_FILES = (
+    ".gitignore",
+    "conftest.py",
+    "pytest.ini",
+    "benchmarks/*.py",
+    "metrics/*.py",
+    "prompts/*/*.j2",
+    "reports/*.j2",
+    "fixtures/models.toml",
+    "fixtures/*/*.toml",
+    "fixtures/*/README.md",
+    "fixtures/*/gold.jsonl",
+    "fixtures/*/examples.jsonl",
+    "fixtures/*/prompts/*/*.j2",
+)
+
+
+def init_study(target: Path) -> None:
+    source = packaged_root()
+    names = [path.relative_to(source) for pattern in STUDY_FILES for path in source.glob(pattern)]
+    try:
+        if taken := [name for name in names if (target / name).exists()]:
+            raise UserError(
+                f"{target / taken[0]}: already exists, so nothing was written. Name a new folder."
+            )
+        for name in names:
+            (target / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source / name, target / name)
+    except OSError as error:
+        raise UserError(f"{target}: cannot be written ({error.strerror}).") from None
+    for codebook in target.glob("fixtures/*/codebook.toml"):
+        keep_private(codebook.parent / "private")

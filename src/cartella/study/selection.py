@@ -1,0 +1,59 @@
+"""Choose the notes to score, and tell which of them are not independent."""
+
+from collections.abc import Sequence
+
+from cartella.errors import UserError
+from cartella.hashing import fingerprint
+from cartella.study.gold import Note, Split
+from cartella.study.tasks import Task
+
+
+def labelled(gold: Sequence[Note], task: Task, split: Split | None, source: str) -> list[Note]:
+    notes = [note for note in gold if note.labelled_for(task) and split in (None, note.split)]
+    if not notes:
+        within = f' with "split": "{split}"' if split else ""
+        raise UserError(f'{source}: no note{within} has "{task.key}", so {task} cannot be scored.')
+    return notes
+
+
+def sample(notes: Sequence[Note], size: int | None) -> list[Note]:
+    """A fixed random sample, in file order. A larger one holds every smaller one."""
+    chosen = set(sorted((note.id for note in notes), key=fingerprint)[:size])
+    return [note for note in notes if note.id in chosen]
+
+
+def _ties(note: Note) -> list[tuple[str, str]]:
+    text = ("text", " ".join(note.text.casefold().split()))
+    return [text, ("patient", note.group)] if note.group else [text]
+
+
+def refuse_overlap(scored: Sequence[Note], seen: Sequence[Note], harm: str) -> None:
+    """Stop when a scored note shares its text or patient with one that was already seen."""
+    places = {tie: note.where for note in seen for tie in _ties(note)}
+    for note in scored:
+        for tie in _ties(note):
+            if tie in places:
+                raise UserError(f"{note.where}: has the same {tie[0]} as {places[tie]}. {harm}")
+
+
+def clusters(notes: Sequence[Note]) -> list[int]:
+    """A number for each note, shared by identical texts and by the notes of one patient.
+
+    Numbers follow the ids, so reordering a file does not change its bootstrap draws.
+    """
+    parent: dict[tuple[str, str], tuple[str, str]] = {}
+
+    def root(tie: tuple[str, str]) -> tuple[str, str]:
+        while parent.setdefault(tie, tie) != tie:
+            parent[tie] = parent[parent[tie]]
+            tie = parent[tie]
+        return tie
+
+    for note in notes:
+        ties = _ties(note)
+        parent[root(ties[0])] = root(ties[-1])
+    roots = {note.id: root(_ties(note)[0]) for note in notes}
+    numbers: dict[tuple[str, str], int] = {}
+    for note_id in sorted(roots):
+        numbers.setdefault(roots[note_id], len(numbers))
+    return [numbers[roots[note.id]] for note in notes]

@@ -1,0 +1,13 @@
+"""The tasks that a system can be given."""
+
+from enum import StrEnum
+
+
+class Task(StrEnum):
+    CORRECTION = "correction"
+    EXTRACTION = "extraction"
+
+    @property
+    def key(self) -> str:
+        """The key of a gold or answer row that holds this task's value."""
+        return "corrected" if self is Task.CORRECTION else "fields"

@@ -1,0 +1,1 @@
+"""Systems: whatever turns a note into an answer."""

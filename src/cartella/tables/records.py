@@ -1,0 +1,84 @@
+"""Read JSON Lines and TOML into pydantic models, naming the place of each mistake."""
+
+import json
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from cartella.errors import UserError
+from cartella.tables.text import read_text
+
+M = TypeVar("M", bound=BaseModel)
+
+
+class Settings(BaseModel):
+    """A table of a TOML file. A misspelt key is an error, never a silent default."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+def validate(model: type[M], data: object, where: str) -> M:
+    """Build the model. Pydantic's own message quotes the input, which may be patient text."""
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = ".".join(str(part + 1 if isinstance(part, int) else part) for part in first["loc"])
+        problem = {"missing": "is missing", "extra_forbidden": "is not a known key"}.get(
+            first["type"], first["msg"].removeprefix("Value error, ").rstrip(".")
+        )
+        if first["loc"] == ("version",):
+            problem = "is not a format that this cartella reads. Upgrade cartella"
+        raise UserError(f"{where}{f', key {key}' if key else ''}: {problem}.") from None
+
+
+def read_toml(path: Path, model: type[M]) -> M:
+    try:
+        data = tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise UserError(f"{path}: is not valid TOML: {error}.") from None
+    return validate(model, data, str(path))
+
+
+def parse_json(text: str) -> Any:
+    """JSON with numbers kept as typed (`3.300`, a 17-digit id), and no key given twice."""
+    return json.loads(
+        text,
+        parse_float=str,
+        parse_int=str,
+        parse_constant=lambda name: None if name == "NaN" else name,
+        object_pairs_hook=_without_repeats,
+    )
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    mapping: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in mapping:
+            raise ValueError(f"the key {key[:40]!r} is given twice")
+        mapping[key] = value
+    return mapping
+
+
+def read_jsonl(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each row with its place, as `file, row N`. A key that is null is left out."""
+    # Not splitlines(): it also breaks at characters that a JSON string may hold.
+    for number, line in enumerate(read_text(path).split("\n"), start=1):
+        if not line.strip():
+            continue
+        where = f"{path}, row {number}"
+        try:
+            row = parse_json(line.strip())
+        except json.JSONDecodeError as error:
+            raise UserError(
+                f"{where}, column {error.colno}: is not valid JSON ({error.msg}). "
+                "The file must be JSON Lines: one whole {...} object on each line."
+            ) from None
+        except (ValueError, RecursionError) as error:
+            raise UserError(f"{where}: {error}.") from None
+        if not isinstance(row, dict):
+            raise UserError(f"{where}: must be one {{...}} object, as in JSON Lines.")
+        yield where, {key: value for key, value in row.items() if value is not None}

@@ -1,0 +1,52 @@
+"""Read and write whole text files."""
+
+import os
+from pathlib import Path
+
+from charset_normalizer import from_bytes
+
+from cartella.errors import UserError
+
+MAX_FILE_MB = 100
+
+
+def read_text(path: Path) -> str:
+    """The file's text with `\\n` line ends, whether saved as UTF-8, UTF-16 or Windows-1252."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_FILE_MB * 2**20 + 1)
+    except OSError as error:
+        raise UserError(f"{path}: cannot be read ({error.strerror}).") from None
+    if len(data) > MAX_FILE_MB * 2**20:
+        raise UserError(f"{path}: is over the limit of {MAX_FILE_MB} MB. Split it.")
+    # Without the list, short Italian in Windows-1252 is taken for Windows-1250.
+    match = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    if match is None or "\0" in str(match):
+        raise UserError(f"{path}: is not a text file. Save it as UTF-8 text.")
+    return str(match).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def write_text(path: Path, text: str) -> None:
+    """Replace the file in one step, so that a killed run never leaves half of it."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft.write_text(text, encoding="utf-8")
+        draft.replace(path)
+    except OSError as error:
+        raise UserError(f"{path}: cannot be written ({error.strerror}).") from None
+
+
+def keep_private(folder: Path) -> None:
+    """Make a folder for patient text: owner-only, and ignored by whichever git holds it."""
+    try:
+        folder.mkdir(mode=0o700, exist_ok=True)
+        if folder.stat().st_mode & 0o077:
+            folder.chmod(0o700)
+        if not (folder / ".gitignore").exists():
+            (folder / ".gitignore").write_text("*\n")
+    except OSError as error:
+        raise UserError(
+            f"{folder}: holds patient text, and cannot be made private ({error.strerror}). "
+            "It must be a folder that you own."
+        ) from None
