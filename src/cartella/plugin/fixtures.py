@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 import pytest
 
 from cartella.plugin.options import run_options
 from cartella.plugin.state import CELL, STATE, stopping_on_mistakes
+from cartella.plugin.ticker import Ticker, uncaptured
 
 if TYPE_CHECKING:
     from cartella.plugin.case import Case
-    from cartella.plugin.ticker import Ticker
     from cartella.run.generator import Generator
     from cartella.run.grid import Grid
 
@@ -25,16 +25,12 @@ def grid(request: pytest.FixtureRequest) -> Iterator[Grid]:
 
     config = request.config
     cells = [item.stash[CELL] for item in request.session.items if CELL in item.stash]
-    capture = config.pluginmanager.get_plugin("capturemanager")
     with ExitStack() as stack:
-        # Uncaptured, so that a download shows its progress.
-        with (
-            stopping_on_mistakes(),
-            capture.global_and_fixture_disabled() if capture else nullcontext(),
-        ):
-            run = stack.enter_context(
-                open_grid(config.stash[STATE].study, run_options(config), cells)
-            )
+        with stopping_on_mistakes(), uncaptured(config) as terminal:
+            if terminal and config.option.pull:
+                terminal.ensure_newline()
+            study = config.stash[STATE].study
+            run = stack.enter_context(open_grid(study, run_options(config), cells))
         yield run
 
 
@@ -54,9 +50,7 @@ def model(request: pytest.FixtureRequest, grid: Grid) -> Iterator[Generator]:
 @pytest.fixture(scope="session")
 def ticker(request: pytest.FixtureRequest, grid: Grid) -> Ticker:
     """The progress display."""
-    from cartella.plugin.ticker import Ticker
-
-    return Ticker(request.config.pluginmanager.get_plugin("terminalreporter"), grid.progress)
+    return Ticker(request.config, grid.progress)
 
 
 @pytest.fixture
@@ -66,4 +60,8 @@ def case(
     """One task, model and prompt: `case.run(benchmark)`, then `case.check(result)`."""
     from cartella.plugin.case import Case
 
+    task = request.node.stash[CELL].task
+    if task not in grid.exams:
+        request.config.stash[STATE].unlabelled.add(task)
+        pytest.skip(f'no gold note has "{task.key}"')
     return Case(request.node, grid, model, ticker)

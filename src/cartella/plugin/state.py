@@ -10,6 +10,7 @@ import pytest
 from cartella.errors import UserError
 from cartella.run.request import Cell
 from cartella.study.folder import Study
+from cartella.study.tasks import Task
 
 if TYPE_CHECKING:
     from cartella.run.result import Result
@@ -22,6 +23,7 @@ class State:
     results: list["Result"] = field(default_factory=list)
     missing: dict[str, str] = field(default_factory=dict)
     """The pull command of each model that was skipped."""
+    unlabelled: set[Task] = field(default_factory=set)
 
 
 STATE = pytest.StashKey[State]()

@@ -18,6 +18,7 @@ def pytest_sessionfinish(session: pytest.Session) -> Generator[None]:
     if not state.collected or config.option.collectonly or config.option.setuponly:
         return
     lines = config.stash[LINES] = _missing(state, verbose=not state.results or config.option.model)
+    lines += [f'Skipped {task}: no gold note has "{task.key}".' for task in state.unlabelled]
     if state.results:
         try:
             lines += _report(state)

@@ -1,6 +1,8 @@
 """Show progress between pytest's own lines."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 
 import pytest
 
@@ -11,25 +13,30 @@ LOG_EVERY_SECONDS = 60
 ASIDE = "\x1b7\x1b[?7l{}\x1b[K\x1b[?7h\x1b8"
 
 
+@contextmanager
+def uncaptured(config: pytest.Config) -> Iterator[pytest.TerminalReporter | None]:
+    """The real terminal, which pytest hides from a running test."""
+    capture = config.pluginmanager.get_plugin("capturemanager")
+    with capture.global_and_fixture_disabled() if capture else nullcontext():
+        yield config.pluginmanager.get_plugin("terminalreporter")
+
+
 class Ticker:
-    def __init__(self, terminal: pytest.TerminalReporter | None, progress: Progress) -> None:
-        self._terminal, self._progress = terminal, progress
+    def __init__(self, config: pytest.Config, progress: Progress) -> None:
+        self._config, self._progress = config, progress
         self._logged = time.monotonic()
 
     def show(self, case: str) -> None:
         """In place on a terminal; in a log, a line a minute."""
-        if self._terminal and self._terminal.isatty():
-            self._aside(f"  {self._progress}: {case}")
-        elif self._terminal and time.monotonic() - self._logged > LOG_EVERY_SECONDS:
-            self._logged = time.monotonic()
-            self._terminal.write_line(f"{self._progress}: {case}")
-            self._terminal.flush()
+        with uncaptured(self._config) as terminal:
+            if terminal and terminal.isatty():
+                terminal.write_raw(ASIDE.format(f"  {self._progress}: {case}"), flush=True)
+            elif terminal and time.monotonic() - self._logged > LOG_EVERY_SECONDS:
+                self._logged = time.monotonic()
+                terminal.write_line(f"{self._progress}: {case}")
+                terminal.flush()
 
     def clear(self) -> None:
-        if self._terminal and self._terminal.isatty():
-            self._aside("")
-
-    def _aside(self, text: str) -> None:
-        if self._terminal:
-            # Raw, so that pytest does not count it in the width of its line.
-            self._terminal.write_raw(ASIDE.format(text), flush=True)
+        with uncaptured(self._config) as terminal:
+            if terminal and terminal.isatty():
+                terminal.write_raw(ASIDE.format(""), flush=True)

@@ -16,6 +16,7 @@ from cartella.report.boards import Board, Row
 # Okabe and Ito's colour-blind palette, with a grey and a violet; all read on both backgrounds.
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#8a63d2", "#7f8c8d"]
 NUMBERED = 12
+LABEL_HEIGHT = 0.045
 # Matplotlib needs a real colour; the page's text colour replaces it afterwards.
 INK = "#010203"
 STYLE: dict[Any, Any] = {
@@ -97,15 +98,15 @@ def _frame(axes: Axes, board: Board) -> None:
     axes.xaxis.set_major_locator(LogLocator(subs=steps))
     axes.xaxis.set_minor_locator(NullLocator())
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
-    levels: dict[float, list[str]] = {}
-    for row in (row for row in board.rows if not row.rank):
-        levels.setdefault(row.headline.value or 0, []).append(row.result.model)
+    levels = [(row.headline.value or 0, row.result.model) for row in board.rows if not row.rank]
     if least := board.scorecard.at_least.get(board.scorecard.headline):
-        levels.setdefault(least, []).append("threshold")
-    for level, names in levels.items():
-        dashes = "--" if "threshold" in names else ":"
+        levels.append((least, "threshold"))
+    label_at = -1.0
+    for level, name in sorted(levels):
+        dashes = "--" if name == "threshold" else ":"
         axes.axhline(level, color=INK, linestyle=dashes, linewidth=0.8, alpha=0.6)
-        axes.text(1.01, level, ", ".join(names), transform=axes.get_yaxis_transform(), va="center")
+        label_at = max(level, label_at + LABEL_HEIGHT)
+        axes.text(1.01, label_at, name, transform=axes.get_yaxis_transform(), va="center")
 
 
 def _inline(svg: str, rows: list[Row]) -> Markup:

@@ -41,7 +41,10 @@ def summary(report: Report, just_run: Sequence[Result] | None = None) -> list[st
         if just_run is None or any(result.key in keys for result in board.results)
     ]
     lines = [line for board in boards for line in _board_lines(board)] + [""]
-    lines += [f"{count} earlier results left out: {why}" for why, count in report.left_out.items()]
+    lines += [
+        f"{count} earlier result{'s' * (count > 1)} left out: {why}"
+        for why, count in report.left_out.items()
+    ]
     for command in dict.fromkeys(board.full_command for board in boards if board.smoke):
         lines.append(f"Smoke run: too few notes to choose a model. For a full run: {command}")
     if any(board.synthetic for board in boards):

@@ -69,7 +69,7 @@ def _domain(study: Study, name: str) -> Iterator[Finding]:
 def _git(study: Study) -> Iterator[Finding]:
     if not shutil.which("git"):
         return
-    query = ["git", "ls-files", "--", ".cartella", "fixtures/*/private/*"]
+    query = ["git", "ls-files", "--", ".cartella", "fixtures/*/private/*", ":!*.gitignore"]
     listed = subprocess.run(query, cwd=study.root, capture_output=True, text=True, check=False)
     for name in listed.stdout.splitlines():
         yield Finding(

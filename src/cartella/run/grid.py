@@ -36,7 +36,7 @@ class Grid:
         self.server = server
         self.installed: dict[str, InstalledModel] = {}
         self.progress = Progress()
-        self._store, self._exams = store, exams
+        self.exams, self._store = exams, store
         self._windows: dict[str, int] = {}
 
     def plan(self, cells: Sequence[Cell]) -> None:
@@ -44,7 +44,7 @@ class Grid:
         for cell in cells:
             if not (installed := self.installed.get(cell.model.id)):
                 continue
-            exam = self._exams[cell.task]
+            exam = self.exams[cell.task]
             system = exam.system(cell.model, installed, cell.prompt)
             requests = (system.request(text, repeat) for text, repeat in exam.questions)
             windows = {
@@ -58,14 +58,14 @@ class Grid:
             )
 
     def generator(self, model: Model) -> closing[Generator]:
-        limits = next(iter(self._exams.values())).study.roster.limits
+        limits = next(iter(self.exams.values())).study.roster.limits
         window = self._windows[model.id]
         return closing(
             Generator(self.server, self._store, self.installed[model.id], limits, window)
         )
 
     def run(self, cell: Cell, generator: Generator, drive: Driver) -> Result:
-        exam = self._exams[cell.task]
+        exam = self.exams[cell.task]
         system = exam.system(cell.model, generator.model, cell.prompt)
         warm_up = system.request("")
 
@@ -81,7 +81,7 @@ class Grid:
         return exam.save(result)
 
     def judge(self, cell: Cell, result: Result) -> Verdict:
-        exam = self._exams[cell.task]
+        exam = self.exams[cell.task]
         scorecard = exam.grader.scorecard
         # A small model is expected to be wrong. A server that loses notes is not expected.
         server_at_fault = result.unanswered / result.answers > scorecard.max_failures
@@ -92,7 +92,9 @@ class Grid:
 @contextmanager
 def open_grid(study: Study, options: RunOptions, cells: Sequence[Cell]) -> Iterator[Grid]:
     """Check the study, then get a server and the models: a mistake costs no model time."""
-    roster = study.roster
+    roster, gold = study.roster, study.domain(options.domain).gold
+    # Gold may be labelled for one task only. With none, the first exam says what is missing.
+    cells = [one for one in cells if any(note.labelled_for(one.task) for note in gold)] or cells
     models = {cell.model.id: cell.model for cell in cells}
     encoders = roster.pick_encoders(options.encoders, defaults=options.cosine)
     roster.options(cells[0].model, options.sampling)

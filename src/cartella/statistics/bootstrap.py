@@ -68,7 +68,7 @@ def estimate_scores(
     A resample holds only the errors that the sample happened to have, so near 0 or 1 a plain
     percentile interval is too narrow, and at a perfect score it has no width. Each draw therefore
     gains an imagined note of average size: all wrong for the lower limit, all right for the upper.
-    Its weight is Gamma(1/2), which for a perfect yes-or-no score gives Jeffreys' limit.
+    Its weight is Gamma(1/2), which puts a perfect score's lower limit close to Jeffreys'.
     """
     sums = _cluster_sums(list(counts.values()), clusters)
     weight = np.random.default_rng([SEED, 1]).gamma(0.5, size=DRAWS)

@@ -40,12 +40,12 @@ class Domain:
         if not private.exists():
             return [self.folder / "gold.jsonl"]
         keep_private(private)
-        present = sorted(path for path in private.iterdir() if not path.name.startswith("."))
+        present = sorted(private.glob("[!.]*"))
         files = [path for path in present if path.suffix.lower() == ".jsonl"]
         if present and not files:
             # Falling back would pass off scores on synthetic notes as scores on theirs.
             raise UserError(
-                f"{private}: holds no .jsonl file. Save your gold there as JSON Lines "
+                f"{present[0]}: is not a .jsonl file. Save your gold there as JSON Lines "
                 "(say gold.jsonl), or empty the folder to use the notes that ship with the study."
             )
         return files or [self.folder / "gold.jsonl"]

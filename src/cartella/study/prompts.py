@@ -3,7 +3,7 @@
 import json
 import re
 import traceback
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from cartella.tables.text import read_text
 
 # Notepad adds `.txt` to the name that was typed, hence any run of these endings.
 ENDINGS = re.compile(r"(\.(j2|jinja2?|txt))+$", re.IGNORECASE)
+ROLES = ("system", "user", "assistant")
 STAND_IN = "<the note>"
 
 
@@ -44,11 +45,19 @@ class Prompts:
         return None
 
     def messages(self, name: str, note: str) -> list[dict[str, str]]:
-        """One user message, after a system message where the template sets `system`."""
+        """The template's `{% call message(role) %}` blocks, then its other text as the user."""
         path = self.files[name]
+        turns: list[tuple[str, str]] = []
+
+        def message(role: str, caller: Callable[[], str]) -> str:
+            if role not in ROLES:
+                raise ValueError(f"a message's role must be one of {', '.join(ROLES)}")
+            turns.append((role, caller()))
+            return ""
+
         try:
             template = self._jinja.get_template(f"{path.parent.name}/{path.name}")
-            module = template.make_module({"note": note})
+            rest = template.render(note=note, message=message)
         except UserError:
             raise
         except Exception as error:
@@ -58,9 +67,8 @@ class Prompts:
             # The error's own words may quote the note.
             detail = f": {error}" if note == STAND_IN else " on one of the notes"
             raise UserError(f"{where}: {type(error).__name__}{detail}.") from None
-        roles = {"system": getattr(module, "system", ""), "user": module}
-        texts = {role: str(text).strip() for role, text in roles.items()}
-        return [{"role": role, "content": text} for role, text in texts.items() if text]
+        texts = [(role, text.strip()) for role, text in [*turns, ("user", rest)]]
+        return [{"role": role, "content": text} for role, text in texts if text]
 
     def check(self, name: str) -> None:
         """Render without a real note, to find mistakes before any model time is spent."""

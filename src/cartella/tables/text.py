@@ -8,6 +8,7 @@ from charset_normalizer import from_bytes
 from cartella.errors import UserError
 
 MAX_FILE_MB = 100
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 def read_text(path: Path) -> str:
@@ -19,8 +20,10 @@ def read_text(path: Path) -> str:
         raise UserError(f"{path}: cannot be read ({error.strerror}).") from None
     if len(data) > MAX_FILE_MB * 2**20:
         raise UserError(f"{path}: is over the limit of {MAX_FILE_MB} MB. Split it.")
-    # Without the list, short Italian in Windows-1252 is taken for Windows-1250.
-    match = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    # The first of ENCODINGS that fits. Left to rank them by how much they look like prose, the
+    # library reads short, noisy Italian in UTF-8 as Windows-1252, and that as Windows-1250.
+    fitting = from_bytes(data, cp_isolation=ENCODINGS, threshold=float("inf"))
+    match = min(fitting, key=lambda one: ENCODINGS.index(one.encoding), default=None)
     if match is None or "\0" in str(match):
         raise UserError(f"{path}: is not a text file. Save it as UTF-8 text.")
     return str(match).replace("\r\n", "\n").replace("\r", "\n")

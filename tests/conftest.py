@@ -1,0 +1,59 @@
+import socket
+
+import pytest
+from helpers import NOTES, edit, write_jsonl
+from standin import StandIn
+
+from cartella.study.folder import Study, packaged_root
+from cartella.study.scaffold import init_study
+
+pytest_plugins = ["pytester"]
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _no_other_server():
+    """Point OLLAMA_HOST at a closed port of our own, so no test meets the developer's server."""
+    with socket.socket() as closed, pytest.MonkeyPatch.context() as patch:
+        closed.bind(("127.0.0.1", 0))
+        patch.setenv("OLLAMA_HOST", f"127.0.0.1:{closed.getsockname()[1]}")
+        # Inherited by an inner pytest, this would turn its timings off.
+        patch.delenv("PYTEST_XDIST_WORKER", raising=False)
+        yield
+
+
+@pytest.fixture(scope="session")
+def obstetrics():
+    return Study.find(packaged_root()).domain("obstetrics")
+
+
+@pytest.fixture(scope="session")
+def codebook(obstetrics):
+    return obstetrics.codebook
+
+
+@pytest.fixture
+def study(pytester):
+    """A new study, as the working folder, with four private gold notes."""
+    init_study(pytester.path)
+    write_jsonl(pytester.path / "fixtures/obstetrics/private/gold.jsonl", NOTES)
+    edit(pytester.path / "fixtures/models.toml", "backoff_seconds = 1", "backoff_seconds = 0.01")
+    return pytester.path
+
+
+@pytest.fixture
+def server(monkeypatch):
+    standin = StandIn(NOTES)
+    monkeypatch.setenv("OLLAMA_HOST", standin.url)
+    yield standin
+    standin.close()
+
+
+@pytest.fixture
+def bench(pytester, study, server):
+    """Run `pytest benchmarks` in the study; unless told otherwise, on one prompt a task."""
+
+    def run(*args, prompts=("basic_ita", "basic"), models=("gemma3:4b",)):
+        chosen = [*(f"--prompt={one}" for one in prompts), *(f"--model={one}" for one in models)]
+        return pytester.runpytest_subprocess("benchmarks", *chosen, *args, timeout=300)
+
+    return run

@@ -1,0 +1,66 @@
+"""Data and small tools that several test modules share."""
+
+import csv
+import json
+import os
+import subprocess
+import sys
+import time
+
+import pytest
+
+# Every text holds SECRET, so that one search finds a leak.
+SECRET = "zanzibar"
+NOTES = [
+    {
+        "id": f"paziente-{SECRET}-{number}",
+        "text": f"0{number} ps neon peso3{number}00 dr {SECRET}",
+        "corrected": f"0{number} parto spontaneo neonato peso 3{number}00 dottor {SECRET}",
+        "fields": {
+            "codice_ambulatoriale": f"0{number}",
+            "dottore": SECRET,
+            "tipologia_parto": "spontaneo",
+            "peso_neonato": f"3.{number}00",
+        },
+    }
+    for number in range(1, 5)
+]
+PYTEST = [sys.executable, "-m", "pytest", "benchmarks"]
+
+
+def write_jsonl(path, rows):
+    lines = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
+    path.write_text(lines, encoding="utf-8")
+    return path
+
+
+def edit(path, old, new):
+    text = path.read_text(encoding="utf-8")
+    assert old in text
+    path.write_text(text.replace(old, new), encoding="utf-8")
+
+
+def figures(study, metric):
+    """The CSV's lines for one metric, by model and prompt."""
+    with (study / "reports/out/leaderboard.csv").open(encoding="utf-8") as file:
+        lines = [line for line in csv.DictReader(file) if line["metric"] == metric]
+    return {(line["model"], line["prompt"]): line for line in lines}
+
+
+def cartella(*args, cwd=None):
+    command = [sys.executable, "-c", "from cartella.cli import main; main()", *map(str, args)]
+    return subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False)
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.05)
+
+
+def need(found, what):
+    """CI installs everything, so there a missing program fails rather than skips."""
+    if not found:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+    return found

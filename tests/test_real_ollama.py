@@ -1,0 +1,91 @@
+"""The main path, on a real Ollama and a real model. The first run downloads both."""
+
+import os
+import signal
+import sqlite3
+import subprocess
+from contextlib import closing
+
+import platformdirs
+import psutil
+import pytest
+from helpers import NOTES, PYTEST, figures, wait_until, write_jsonl
+
+from cartella.study.scaffold import init_study
+
+MODEL = ["--model=smollm2:135m", "--prompt=few_shot", "--prompt=basic"]
+# A digit is a token, so this is past the model's 8,192.
+ENDLESS = NOTES[0] | {"id": "endless", "text": "1234567890" * 900}
+
+
+@pytest.fixture(scope="module")
+def env():
+    """The tests keep their model apart from the developer's own."""
+    models = platformdirs.user_cache_path("cartella") / "test-models"
+    return os.environ | {"OLLAMA_MODELS": str(models)}
+
+
+@pytest.fixture(scope="module")
+def first_run(tmp_path_factory, env):
+    study = tmp_path_factory.mktemp("real")
+    init_study(study)
+    write_jsonl(study / "fixtures/obstetrics/private/gold.jsonl", [*NOTES[:2], ENDLESS])
+    run = subprocess.run(
+        [*PYTEST, *MODEL, "--pull"], cwd=study, env=env, capture_output=True, text=True
+    )
+    assert run.returncode == 0, run.stdout + run.stderr
+    return study, run.stdout
+
+
+def replies(study):
+    with closing(sqlite3.connect(study / ".cartella/store.sqlite")) as store:
+        return store.execute("SELECT status, content, seconds, digest FROM replies").fetchall()
+
+
+def test_from_gold_to_leaderboard_and_again_from_the_cache(first_run, env):
+    study, output = first_run
+    assert "2 xfailed" in output
+    stored = replies(study)
+    statuses = [status for status, *_ in stored]
+    assert (len(statuses), statuses[2], statuses[5]) == (6, "prompt_too_long", "prompt_too_long")
+    for _, content, seconds, _ in stored[3:5]:
+        assert content.lstrip("{ \n").startswith('"codice_ambulatoriale"')
+        assert seconds > 0
+    assert all(content for _, content, *_ in stored[:2])
+    before = figures(study, "seconds_per_note")["smollm2-135m", "basic"]
+    assert (before["digest"], before["cached"]) == (stored[0][3], "0")
+    assert stored[0][3] in (study / "reports/out/leaderboard.html").read_text(encoding="utf-8")
+
+    subprocess.run([*PYTEST, *MODEL], cwd=study, env=env, check=True)
+    after = figures(study, "seconds_per_note")["smollm2-135m", "basic"]
+    assert (replies(study), after["value"], after["cached"]) == (stored, before["value"], "3")
+
+
+@pytest.mark.usefixtures("first_run")
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+def test_a_private_server_stays_on_loopback_and_ends_with_its_run(tmp_path, env, how):
+    def started():
+        return psutil.Process(run.pid).children(recursive=True)
+
+    def alive(process):
+        try:
+            return process.status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return False
+
+    init_study(tmp_path)
+    with subprocess.Popen([*PYTEST, *MODEL], cwd=tmp_path, env=env | {"OLLAMA_DEBUG": "2"}) as run:
+        try:
+            wait_until(
+                lambda: (tmp_path / ".cartella/store.sqlite").exists() and len(started()) > 1
+            )
+            wait_until(lambda: replies(tmp_path))
+            processes = started()
+            [server] = [one for one in processes if one.cmdline()[1:] == ["serve"]]
+            assert server.environ()["OLLAMA_NO_CLOUD"] == "1"
+            assert "OLLAMA_DEBUG" not in server.environ()
+            assert {one.laddr.ip for one in server.net_connections()} == {"127.0.0.1"}
+        finally:
+            run.send_signal(how)
+    assert len(processes) >= 3  # the keeper, the server and its runner
+    wait_until(lambda: not any(map(alive, processes)), seconds=30)

@@ -1,0 +1,117 @@
+"""What the leaderboard shows, and the page itself in Chromium."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+from helpers import NOTES, cartella, edit, figures, need
+from playwright.sync_api import sync_playwright
+from standin import said
+
+
+def page_text(study):
+    return (study / "reports/out/leaderboard.html").read_text(encoding="utf-8")
+
+
+def test_runs_add_up_and_a_quick_try_does_not_hide_a_full_one(bench, study):
+    bench(prompts=["basic"])
+    bench("--notes=99", prompts=["field_desc"])
+    assert set(figures(study, "norm_f1")) == {
+        ("gemma3-4b", "basic"),
+        ("gemma3-4b", "field_desc"),
+        ("empty", ""),
+        ("copy", ""),
+    }
+    assert "Smoke run" not in page_text(study)
+    result = bench("--notes=2", prompts=["basic"])
+    result.stdout.fnmatch_lines(["Smoke run*For a full run: pytest benchmarks"])
+    for words in ("Smoke run", "obstetrics, 4 dev notes", "obstetrics, 2 dev notes"):
+        assert words in page_text(study)
+
+
+def test_a_corrected_label_is_scored_again_with_no_server(bench, study, server):
+    bench(prompts=["basic"])
+    server.seen.clear()
+    edit(study / "fixtures/obstetrics/private/gold.jsonl", '"3.100"', '"2.100"')
+    assert cartella("report", cwd=study / "prompts").returncode == 0
+    assert float(figures(study, "norm_f1")["gemma3-4b", "basic"]["value"]) == 15 / 16
+    assert server.seen == []
+
+
+def test_an_edited_prompt_never_shows_its_old_score(bench, study):
+    bench(prompts=["basic", "field_desc"])
+    edit(study / "prompts/extraction/field_desc.j2", "Che cosa", "Cosa")
+    assert "1 earlier result left out" in cartella("report", cwd=study).stdout
+    assert ("gemma3-4b", "field_desc") not in figures(study, "norm_f1")
+    assert ("gemma3-4b", "basic") in figures(study, "norm_f1")
+
+
+def test_the_studys_template_extends_the_packaged_one(bench, study):
+    edit(study / "reports/leaderboard.html.j2", "Local models on clinical notes", "Ospedale")
+    bench()
+    assert "<h1>Ospedale</h1>" in page_text(study)
+
+
+def test_a_servers_words_stay_text(bench, study, server):
+    server.version = "=<script>alert(1)</script>"
+    bench()
+    assert "<script>alert" not in page_text(study)
+    assert figures(study, "norm_f1")["gemma3-4b", "basic"]["server_version"].startswith("'=")
+
+
+@pytest.fixture
+def page(bench, study, server):
+    """Three models: one right, one half right, and one timed on other hardware."""
+    chromium = need(shutil.which("chromium") or shutil.which("google-chrome"), "Chromium")
+    server.models |= {"llama3:8b": {"digest": "b" * 64}, "mistral:7b": {"digest": "c" * 64}}
+    server.answer = lambda note, request: (
+        said("{}")
+        if "gemma3" in request["model"] and note in NOTES[:2]
+        else server.perfect(note, request)
+    )
+    bench(models=[], prompts=["basic"])
+    with closing(sqlite3.connect(study / ".cartella/store.sqlite")) as store, store:
+        store.execute("UPDATE replies SET seconds = iif(model = 'gemma3:4b', 9, 10)")
+        store.execute("UPDATE replies SET seconds = 1, hardware = 'GPU' WHERE model = 'mistral:7b'")
+    bench(models=[], prompts=["basic"])
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+        page = browser.new_page(offline=True)
+        page.requested, page.complaints = [], []
+        page.on("request", lambda request: page.requested.append(request.url))
+        page.on("pageerror", lambda error: page.complaints.append(error))
+        page.on("console", lambda message: page.complaints.append(message.text))
+        page.goto((study / "reports/out/leaderboard.html").as_uri())
+        yield page
+
+
+def test_the_page_in_chromium(page):
+    def models():
+        cells = page.locator("table.board tbody tr:visible th").all_inner_texts()
+        return [cell.split()[0] for cell in cells]
+
+    def background(scheme):
+        page.emulate_media(color_scheme=scheme)
+        return page.evaluate("getComputedStyle(document.body).backgroundColor")
+
+    assert models() == ["llama3-8b", "mistral-7b", "gemma3-4b", "copy", "empty"]
+    assert page.locator("table.heat tbody td").all_inner_texts() == ["1.000", "1.000", "0.667"]
+    page.get_by_role("button", name="s / note").click()
+    assert models() == ["gemma3-4b", "llama3-8b", "mistral-7b", "copy", "empty"]
+    page.get_by_role("button", name="s / note").click()
+    assert models()[:3] == ["llama3-8b", "gemma3-4b", "mistral-7b"]
+    drawn = page.locator("svg .point title").all_text_contents()
+    assert sorted(title.split()[0] for title in drawn) == ["gemma3-4b", "llama3-8b"]
+
+    page.get_by_role("searchbox").fill("LLAMA basic")
+    assert models() == ["llama3-8b", "copy", "empty"]
+    accuracy = page.get_by_role("button", name="foef_accuracy")
+    assert not accuracy.is_visible()
+    page.get_by_label("All metrics").check()
+    assert accuracy.is_visible()
+    page.get_by_text("Provenance").click()
+    assert page.get_by_text("b" * 64).is_visible()
+
+    assert background("dark") != background("light")
+    assert (page.requested, page.complaints) == ([page.url], [])
