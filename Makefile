@@ -1,11 +1,11 @@
-# Thin over tox, which is installed on first use. Pass pytest options as ARGS="...".
+# Thin over tox, which is installed on first use. For bench, pass pytest options as ARGS="...".
 PYTHON ?= python3
 TOX := .tox/runner/bin/tox
 
 .PHONY: bench test test-encoders
 
 bench test test-encoders: $(TOX)
-	@$(TOX) run -q -e $@ -- $(ARGS)
+	@$(TOX) run -q -e $@ $(if $(ARGS),-- $(ARGS))
 
 $(TOX):
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "cartella needs Python 3.11 or later: make PYTHON=python3.12 ...")'
