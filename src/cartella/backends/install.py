@@ -1,6 +1,7 @@
 """Get the Ollama program and its models. Nothing here runs unless the user asks."""
 
 import asyncio
+import gc
 import os
 import shutil
 from collections.abc import Iterator
@@ -76,6 +77,7 @@ def _import(server: Ollama, tag: str, source: Source) -> Iterator[ollama.Progres
     except Exception as error:  # the hub's errors share no base class
         reason = str(error).partition("\n")[0]
         raise UserError(f"{source.huggingface} could not be downloaded: {reason}") from None
+    gc.collect()  # the hub's progress bars close only when collected, and would overwrite ours
     paths = sorted(path for pattern in MODEL_FILES for path in folder.glob(pattern))
     # Without a template of ours, Ollama guesses one, or silently sends no chat markup at all.
     return server.client.create(

@@ -27,7 +27,7 @@ def grid(request: pytest.FixtureRequest) -> Iterator[Grid]:
     cells = [item.stash[CELL] for item in request.session.items if CELL in item.stash]
     with ExitStack() as stack:
         with stopping_on_mistakes(), uncaptured(config) as terminal:
-            if terminal and config.option.pull:
+            if terminal and config.option.pull:  # so that a download starts on its own line
                 terminal.ensure_newline()
             study = config.stash[STATE].study
             run = stack.enter_context(open_grid(study, run_options(config), cells))
