@@ -27,7 +27,7 @@ def test_a_pooled_ratio_agrees_with_scipy(pooled):
         method="percentile",
         rng=0,
     ).confidence_interval
-    assert ours.value == pooled[0].sum() / pooled[1].sum()
+    assert ours.value == pytest.approx(pooled[0].sum() / pooled[1].sum(), abs=1e-12)
     assert ours.bootstrap_mean == pytest.approx(ours.value, abs=0.001)
     assert (ours.low, ours.high) == pytest.approx(tuple(theirs), abs=0.004)
 
@@ -62,6 +62,10 @@ def test_intervals_cover_the_truth(truth):
     }
     covered = [one.low <= truth <= one.high for one in estimate_scores(runs, range(100)).values()]
     assert np.mean(covered) >= 0.93
+
+
+def test_rounding_error_cannot_miss_a_threshold_or_break_a_tie():
+    assert {estimate([(0.65, 1)] * size).value for size in range(1, 40)} == {0.65}
 
 
 def test_zero_over_zero_is_no_cases():

@@ -47,6 +47,15 @@ def test_an_edited_prompt_never_shows_its_old_score(bench, study):
     assert ("gemma3-4b", "basic") in figures(study, "norm_f1")
 
 
+def test_an_outdated_smoke_run_and_a_deleted_prompt_go_quietly(bench, study):
+    bench("--notes=2", prompts=["basic"])
+    edit(study / "prompts/partials/extraction_task.j2", "Leggi", "Guarda")
+    bench(prompts=["basic", "complete"])
+    (study / "prompts/extraction/complete.j2").unlink()
+    assert "left out" not in cartella("report", cwd=study).stdout
+    assert [prompt for _, prompt in figures(study, "norm_f1") if prompt] == ["basic"]
+
+
 def test_the_studys_template_extends_the_packaged_one(bench, study):
     edit(study / "reports/leaderboard.html.j2", "Local models on clinical notes", "Ospedale")
     bench()

@@ -143,29 +143,33 @@ def gather(study: Study, store: Store) -> tuple[list[Board], Counter[str]]:
     boards: dict[tuple[Scope, str], Board] = {}
     left_out: Counter[str] = Counter()
     for scope, stored in by_scope.items():
-        try:
-            exam = Exam(study, store, scope, {})
-            exam.check([])
-        except UserError as error:
-            left_out[str(error)] += len(stored)
-            continue
-        # `--notes 500` of 120 notes is the whole split: the notes themselves tell boards apart.
-        board = boards.setdefault((replace(scope, limit=None), exam.data_hash), Board(exam, []))
-        board.results.extend(_current(exam, stored, left_out))
-    return _worth_showing([_newest(one) for one in boards.values() if one.results]), left_out
+        current, reasons = _current(study, store, scope, stored)
+        if current:
+            # `--notes 500` of 120 notes is the whole split: the notes themselves tell boards apart.
+            key = replace(scope, limit=None), current.exam.data_hash
+            boards.setdefault(key, Board(current.exam, [])).results.extend(current.results)
+        # A quick try that is wholly outdated, such as the first smoke run, is not missed.
+        if current or scope.limit is None:
+            left_out.update(reasons)
+    return _worth_showing([_newest(one) for one in boards.values()]), left_out
 
 
-def _current(exam: Exam, stored: list[Result], left_out: Counter[str]) -> list[Result]:
-    results = []
-    for one in stored:
+def _current(
+    study: Study, store: Store, scope: Scope, stored: list[Result]
+) -> tuple[Board | None, list[str]]:
+    """The results that still hold, and the reason for each that does not."""
+    try:
+        exam = Exam(study, store, scope, {})
+        exam.check([])
+    except UserError as error:
+        return None, [str(error)] * len(stored)
+    results, reasons = [], []
+    for one in (one for one in stored if one.prompt in exam.prompts.files):
         try:
-            if current := exam.refreshed(one):
-                results.append(current)
-            else:
-                left_out["the notes, the prompt or the model's options have changed since."] += 1
+            results.append(exam.refreshed(one))
         except UserError as error:
-            left_out[str(error)] += 1
-    return results
+            reasons.append(str(error))
+    return Board(exam, results) if results else None, reasons
 
 
 def _newest(board: Board) -> Board:

@@ -59,6 +59,7 @@ class Exam:
             DEFINITIONS_VERSION,
             self.domain.codebook.model_dump(mode="json"),
             self.grader.path.read_bytes().hex(),
+            self.study.roster.model_dump(include={"encoders"}),
         )
 
     def prompt_hash(self, prompt: str) -> str:
@@ -123,17 +124,14 @@ class Exam:
         }
         return self._graded(model.id, self.inputs(system), answers).model_copy(update=identity)
 
-    def refreshed(self, stored: Result) -> Result | None:
-        """A stored result as the study stands now, scored again from its replies if need be.
-
-        None when the study now asks for a reply that the store does not have.
-        """
-        if stored.setup is None or stored.prompt not in self.prompts.files:
-            return None
-        setup, listed = stored.setup, self.study.roster.named([stored.setup.tag])
+    def refreshed(self, stored: Result) -> Result:
+        """A model's result as the study stands now, scored again from its replies if need be."""
+        setup = stored.setup
+        assert setup is not None
+        listed = self.study.roster.named([setup.tag])
         model = next((one for one in listed if one.id == stored.model), None)
         if model is None:
-            return None
+            raise UserError(f"the roster no longer has a model called {stored.model}.")
         system = self.system(model, setup.installed, stored.prompt)
         if stored.inputs == self.inputs(system):
             setup = replace(setup, family=model.family, size_class=model.size_class)
@@ -141,7 +139,7 @@ class Exam:
         answers = []
         for text, repeat in self.questions:
             if not (reply := self._store.reply(setup.installed, system.request(text, repeat))):
-                return None
+                raise UserError("the notes, the prompt or the model's options have changed since.")
             answers.append(system.read(text, reply))
         result = self.result(model, setup.installed, system, answers, setup.load_seconds)
         return self.save(result.model_copy(update={"finished": stored.finished}))

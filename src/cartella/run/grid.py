@@ -1,5 +1,6 @@
 """One run of the grid: plan it, then run its cases model by model."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from cartella.run.result import Result, Scope
 from cartella.run.window import likely_window
 from cartella.store import Store, open_store, reply_key, sole_run
 from cartella.study.folder import Study
-from cartella.study.roster import Model
+from cartella.study.roster import Limits, Model
 from cartella.study.tasks import Task
 from cartella.systems.answer import Answer
 
@@ -32,12 +33,14 @@ class Verdict:
 
 
 class Grid:
-    def __init__(self, server: Ollama, store: Store, exams: dict[Task, Exam]) -> None:
-        self.server = server
+    def __init__(
+        self, server: Ollama, store: Store, exams: dict[Task, Exam], limits: Limits
+    ) -> None:
+        self.exams = exams
         self.installed: dict[str, InstalledModel] = {}
         self.progress = Progress()
-        self.exams, self._store = exams, store
-        self._windows: dict[str, int] = {}
+        self._server, self._store, self._limits = server, store, limits
+        self._windows: defaultdict[str, int] = defaultdict(int)
 
     def plan(self, cells: Sequence[Cell]) -> None:
         """Count the replies that the store lacks, and find one window per model that fits all."""
@@ -52,17 +55,13 @@ class Grid:
                 for request in requests
                 if not self._store.reply(installed, request)
             }
-            self.progress.expect((cell.model.id, cell.task), len(windows))
-            self._windows[cell.model.id] = max(
-                [self._windows.get(cell.model.id, 0), *windows.values()]
-            )
+            name = cell.model.id
+            self.progress.expect((name, cell.task), len(windows))
+            self._windows[name] = max([self._windows[name], *windows.values()])
 
     def generator(self, model: Model) -> closing[Generator]:
-        limits = next(iter(self.exams.values())).study.roster.limits
-        window = self._windows[model.id]
-        return closing(
-            Generator(self.server, self._store, self.installed[model.id], limits, window)
-        )
+        installed, window = self.installed[model.id], self._windows[model.id]
+        return closing(Generator(self._server, self._store, installed, self._limits, window))
 
     def run(self, cell: Cell, generator: Generator, drive: Driver) -> Result:
         exam = self.exams[cell.task]
@@ -93,11 +92,11 @@ class Grid:
 def open_grid(study: Study, options: RunOptions, cells: Sequence[Cell]) -> Iterator[Grid]:
     """Check the study, then get a server and the models: a mistake costs no model time."""
     roster, gold = study.roster, study.domain(options.domain).gold
+    models = {cell.model.id: cell.model for cell in cells}
     # Gold may be labelled for one task only. With none, the first exam says what is missing.
     cells = [one for one in cells if any(note.labelled_for(one.task) for note in gold)] or cells
-    models = {cell.model.id: cell.model for cell in cells}
     encoders = roster.pick_encoders(options.encoders, defaults=options.cosine)
-    roster.options(cells[0].model, options.sampling)
+    roster.preset(options.sampling)
     with ExitStack() as stack:
         stack.enter_context(sole_run(study.store_dir))
         store = stack.enter_context(open_store(study.store_dir))
@@ -115,7 +114,7 @@ def open_grid(study: Study, options: RunOptions, cells: Sequence[Cell]) -> Itera
             exams[task].check([cell.prompt for cell in cells if cell.task is task])
         timeout = roster.limits.timeout_seconds
         server = stack.enter_context(connect(options.host, timeout, install=options.pull))
-        grid = Grid(server, store, exams)
+        grid = Grid(server, store, exams, roster.limits)
         for model in models.values():
             if options.pull and not server.find(model.tag):
                 pull(server, model)

@@ -78,7 +78,8 @@ def estimate_scores(
         if whole == 0:
             estimates[name] = Estimate()
             continue
-        value = float(part / whole)
+        # Rounded, so that the order of a sum never decides a tie or a threshold.
+        value = round(float(part / whole), 12)
         imagined = weight * whole / np.count_nonzero(own[:, 1])
         low = float(np.quantile(top / (bottom + imagined), TAIL))
         high = float(np.quantile((top + imagined) / (bottom + imagined), 1 - TAIL))

@@ -119,12 +119,15 @@ class Roster(Settings):
             )
         return model
 
+    def preset(self, name: str) -> Options:
+        presets = {DEFAULT_SAMPLING: Options(), **self.sampling}
+        if name not in presets:
+            raise UserError(unknown("sampling preset", name, presets))
+        return presets[name]
+
     def options(self, model: Model, sampling: str) -> Options:
         """The preset's options, under the model's own."""
-        presets = {DEFAULT_SAMPLING: Options(), **self.sampling}
-        if sampling not in presets:
-            raise UserError(unknown("sampling preset", sampling, presets))
-        return presets[sampling].model_copy(update=model.options.model_dump(exclude_unset=True))
+        return self.preset(sampling).model_copy(update=model.options.model_dump(exclude_unset=True))
 
     def pick_encoders(self, names: list[str], *, defaults: bool = False) -> dict[str, Encoder]:
         for name in names:
