@@ -63,6 +63,7 @@ def test_a_note_with_no_fields_is_not_scored_and_zero_over_zero_is_null(score):
     answers = [{"id": NOTES[0]["id"], "fields": {}}, {"id": "unlabelled", "fields": {"pH": "7"}}]
     output = json.loads(score("extraction", answers, "--json", gold=gold).stdout)
     assert (output["notes"], output["metrics"]["norm_f1"]["value"]) == (1, 0)
+    assert 'Not scored: 1 with no "fields"' in score("extraction", answers, gold=gold).stdout
     assert set(output["metrics"]["norm_precision"].values()) == {None}
 
 

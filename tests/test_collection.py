@@ -131,6 +131,7 @@ def test_a_mistake_in_the_study_stops_before_any_model_time(
     pytest.LineMatcher(output.splitlines()).fnmatch_lines([message])
     assert (result.ret, server.seen) == (2, [])
     assert "Traceback" not in output
+    assert "ERROR collecting" not in output
     assert SECRET not in output
 
 
@@ -148,7 +149,7 @@ def test_a_mistake_in_the_study_stops_before_any_model_time(
 def test_a_mistake_in_the_call_is_named(bench, args, message):
     result = bench(*args)
     assert result.ret == 2
-    assert message in result.stdout.str() + result.stderr.str()
+    assert (result.stdout.str() + result.stderr.str()).count(message) == 1
 
 
 def test_a_test_note_must_be_unseen(bench, study):

@@ -1,5 +1,6 @@
 """What goes wrong on one note is named, and stays on that note."""
 
+import json
 import threading
 
 import pytest
@@ -45,7 +46,7 @@ def test_a_fault_is_a_named_failure_and_only_a_passing_one_is_asked_again(
     server.answer = answer
     result = bench(prompts=["basic"])
     result.assert_outcomes(failed=1)
-    result.stdout.fnmatch_lines([f"failed notes, of 4: 1 {name}"])
+    result.stdout.fnmatch_lines([f"failed notes, of 4: 1 {name}", f"*gold.jsonl, row 2: {name}"])
     assert SECRET not in result.stdout.str()
     line = figures(study, "norm_recall")["gemma3-4b", "basic"]
     assert (line["value"], line["verdict"]) == ("0.750000", "incomplete" if retried else "misses")
@@ -64,9 +65,10 @@ def test_a_hiccup_is_retried_and_leaves_no_mark(bench, server):
     bench(prompts=["basic"]).assert_outcomes(passed=1)
 
 
-def test_a_server_that_stays_down_gets_one_attempt_a_note(bench, server):
+def test_a_server_that_stays_down_gets_one_attempt_a_note(bench, study, server):
     server.answer = lambda *_: HANG_UP
-    bench(prompts=["basic"]).assert_outcomes(failed=1)
+    bench("--benchmark-json=out.json", prompts=["basic"]).assert_outcomes(failed=1)
+    assert json.loads((study / "out.json").read_text())["benchmarks"] == []
     assert [times_asked(server, note) for note in NOTES] == [3, 3, 3, 1]
 
 

@@ -39,6 +39,18 @@ def test_a_corrected_label_is_scored_again_with_no_server(bench, study, server):
     assert server.seen == []
 
 
+def test_an_incomplete_row_survives_a_new_threshold(bench, study, server):
+    server.answer = lambda note, request: (
+        (500, {}) if note is NOTES[1] else server.perfect(note, request)
+    )
+    bench(prompts=["basic"])
+    before = figures(study, "norm_f1")["gemma3-4b", "basic"]
+    edit(study / "metrics/extraction.py", "0.50", "0.40")
+    assert cartella("report", cwd=study).returncode == 0
+    assert figures(study, "norm_f1")["gemma3-4b", "basic"] == before | {"cached": "3"}
+    assert before["failures"] == "1 server_error"
+
+
 def test_an_edited_prompt_never_shows_its_old_score(bench, study):
     bench(prompts=["basic", "field_desc"])
     edit(study / "prompts/extraction/field_desc.j2", "Che cosa", "Cosa")

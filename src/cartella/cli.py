@@ -94,7 +94,7 @@ def score(
     from cartella.tables.terminal import table_lines
 
     study = Study.find(Path.cwd())
-    notes, grades = score_file(
+    grades, unlabelled = score_file(
         study,
         task,
         domain=domain,
@@ -103,6 +103,7 @@ def score(
         split=split,
         encoders=study.roster.pick_encoders(encoder or [], defaults=cosine),
     )
+    notes = len(grades.statuses)
     if as_json:
         metrics = {name: asdict(one) for name, one in grades.estimates.items()}
         typer.echo(
@@ -112,6 +113,8 @@ def score(
         rows = [[name, str(one)] for name, one in grades.estimates.items()]
         failures = f": {grades.failure_summary}" if grades.failed else ""
         typer.echo(f"{notes} notes, {grades.failed} failed{failures}")
+        if unlabelled:
+            typer.echo(f'Not scored: {unlabelled} with no "{task.key}" in the gold.')
         typer.echo("\n".join(table_lines(["metric", "value [95%]"], rows)))
     raise typer.Exit(int(grades.failed > 0))
 

@@ -15,6 +15,8 @@ from cartella.run.grid import Grid
 from cartella.run.result import Result
 from cartella.systems.answer import Answer
 
+FAILURES_LISTED = 10
+
 
 class Case:
     def __init__(self, item: pytest.Item, grid: Grid, generator: Generator, ticker: Ticker) -> None:
@@ -23,8 +25,10 @@ class Case:
 
     def run(self, benchmark: BenchmarkFixture) -> Result:
         """Answer every note, one call each, and store the graded result."""
+        self._state.in_mid_case = True
         with stopping_on_mistakes():
             result = self._grid.run(self._cell, self._generator, partial(self._drive, benchmark))
+        self._state.in_mid_case = False
         self._state.results.append(result)
         _describe(benchmark, result)
         return result
@@ -58,7 +62,7 @@ class Case:
         lines += result.problems
         if verdict.expected:
             pytest.xfail(f"expected of {self._cell.model.size_class} models: {'; '.join(lines)}")
-        pytest.fail("\n".join(lines), pytrace=False)
+        pytest.fail("\n".join(lines + verdict.failed_at[:FAILURES_LISTED]), pytrace=False)
 
 
 def _describe(benchmark: BenchmarkFixture, result: Result) -> None:
@@ -66,6 +70,8 @@ def _describe(benchmark: BenchmarkFixture, result: Result) -> None:
         # A round's own clock would count cache reads, loading and back-off. Each round instead
         # carries the time of its note's one real call, whenever that was made.
         benchmark.stats.stats.data[:] = [one for one in result.timing.seconds if one is not None]
+        # With no time at all, pytest-benchmark must leave the case out, or it crashes on saving.
+        benchmark.has_error = not benchmark.stats
         benchmark.stats.group = str(result.scope.task)
     benchmark.extra_info.update(
         asdict(result.scope),

@@ -16,16 +16,27 @@ def pytest_configure(config: pytest.Config) -> None:
     study = Study.find(config.rootpath)
     config.stash[STATE] = State(study)
     with stopping_on_mistakes():
-        labels = {label for model in study.roster.models for label in _labels(model)}
-        if getattr(config.option, "numprocesses", None) or getattr(config.option, "tx", None):
-            raise UserError(
-                "-n is not supported: parallel cases would compete for the model and spoil its "
-                "timings. Run without it, and narrow the run with -k or --notes."
-            )
+        _check_call(config)
+    labels = {label for model in study.roster.models for label in _labels(model)}
     for task in Task:
         config.addinivalue_line("markers", f"{task}: cases of the {task} task")
     for label in sorted(labels | {UNLISTED}):
         config.addinivalue_line("markers", f"{label}: cases of this model family or size class")
+
+
+def _check_call(config: pytest.Config) -> None:
+    """Meet a mistake in the call before collection, where each module would repeat it."""
+    if getattr(config.option, "numprocesses", None) or getattr(config.option, "tx", None):
+        raise UserError(
+            "-n is not supported: parallel cases would compete for the model and spoil its "
+            "timings. Run without it, and narrow the run with -k or --notes."
+        )
+    _models(config)
+    domain = config.stash[STATE].study.domain(config.option.domain)
+    known = dict.fromkeys(name for task in Task for name in domain.prompts(task).files)
+    for name in config.option.prompt:
+        if name not in known:
+            raise UserError(unknown("prompt", name, known))
 
 
 def _labels(model: Model) -> set[str]:
@@ -36,7 +47,9 @@ def _task(item: pytest.Item) -> Task:
     for task in Task:
         if item.get_closest_marker(task):
             return task
-    raise UserError(f"{item.nodeid}: needs a task's mark, such as @pytest.mark.extraction.")
+    pytest.fail(
+        f"{item.nodeid}: needs a task's mark, as in @pytest.mark.extraction.", pytrace=False
+    )
 
 
 def _models(config: pytest.Config) -> dict[str, Model]:
@@ -48,20 +61,14 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         return
     config, state = metafunc.config, metafunc.config.stash[STATE]
     state.collected = True
-    with stopping_on_mistakes():
-        domain = state.study.domain(config.option.domain)
-        known = dict.fromkeys(name for task in Task for name in domain.prompts(task).files)
-        for name in config.option.prompt:
-            if name not in known:
-                raise UserError(unknown("prompt", name, known))
-        prompts = list(domain.prompts(_task(metafunc.definition)).files)
-        models = [
-            pytest.param(name, marks=[getattr(pytest.mark, label) for label in _labels(model)])
-            for name, model in _models(config).items()
-        ]
+    prompts = state.study.domain(config.option.domain).prompts(_task(metafunc.definition)).files
+    models = [
+        pytest.param(name, marks=[getattr(pytest.mark, label) for label in _labels(model)])
+        for name, model in _models(config).items()
+    ]
     # Parameters are plain names, because pytest-benchmark writes each one into its JSON.
     metafunc.parametrize("model", models, indirect=True, scope="session")
-    metafunc.parametrize("prompt", prompts)
+    metafunc.parametrize("prompt", list(prompts))
 
 
 @pytest.hookimpl(wrapper=True)

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 class State:
     study: Study
     collected: bool = False
+    in_mid_case: bool = False
     results: list["Result"] = field(default_factory=list)
     missing: dict[str, str] = field(default_factory=dict)
     """The pull command of each model that was skipped."""

@@ -19,6 +19,8 @@ def pytest_sessionfinish(session: pytest.Session) -> Generator[None]:
         return
     lines = config.stash[LINES] = _missing(state, verbose=not state.results or config.option.model)
     lines += [f'Skipped {task}: no gold note has "{task.key}".' for task in state.unlabelled]
+    if state.in_mid_case:
+        lines.append("Stopped early. The replies so far are stored: run again to resume.")
     if state.results:
         try:
             lines += _report(state)

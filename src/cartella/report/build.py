@@ -27,8 +27,8 @@ def build_report(study: Study) -> Report:
     with open_store(study.store_dir) as store:
         boards, left_out = gather(study, store)
     if not boards:
-        why = "".join(f" {count} left out: {reason}" for reason, count in left_out.items())
-        raise UserError(f"there are no current results.{why} Run: pytest benchmarks")
+        why = "".join(f"\n  {reason}" for reason in left_out)
+        raise UserError(f"no stored result fits the study now. Run `pytest benchmarks`.{why}")
     report = Report(
         study.out_dir / "leaderboard.html", study.out_dir / "leaderboard.csv", boards, left_out
     )

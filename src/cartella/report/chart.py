@@ -15,7 +15,7 @@ from cartella.report.boards import Board, Row
 
 # Okabe and Ito's colour-blind palette, with a grey and a violet; all read on both backgrounds.
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#8a63d2", "#7f8c8d"]
-NUMBERED = 12
+NUMBERED = 9
 LABEL_HEIGHT = 0.045
 # Matplotlib needs a real colour; the page's text colour replaces it afterwards.
 INK = "#010203"

@@ -1,5 +1,6 @@
 """Render the leaderboard as one self-contained HTML page."""
 
+import math
 import platform
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -18,6 +19,7 @@ from cartella.study.folder import Study
 from cartella.tables.text import read_text
 
 TEMPLATE = "leaderboard.html.j2"
+LEAST_SPAN = 0.4
 LIBRARIES = ("pytest", "pytest-benchmark", "ollama", "pydantic", "numpy", "sacrebleu")
 
 
@@ -28,12 +30,18 @@ class HeatMap:
     models: list[str]
     prompts: list[str]
     cells: dict[tuple[str, str], Row]
+    low: float
+    high: float
 
 
 def _heat_map(board: Board) -> HeatMap:
     cells = {(row.result.model, row.result.prompt): row for row in board.ranked}
     models, prompts = (list(dict.fromkeys(side)) for side in zip(*cells, strict=True))
-    return HeatMap(models, prompts, cells)
+    values = [row.headline.value or 0 for row in board.ranked]
+    # The shades span the scores, but never so little that noise would look like a difference.
+    low = min(math.floor(10 * min(values)) / 10, 1 - LEAST_SPAN)
+    high = max(math.ceil(10 * max(values)) / 10, low + LEAST_SPAN)
+    return HeatMap(models, prompts, cells, low, high)
 
 
 def _setups(board: Board) -> list[tuple[str, Setup]]:

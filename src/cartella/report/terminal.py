@@ -29,6 +29,8 @@ def _board_lines(board: Board) -> list[str]:
         "scorecard",
     ]
     lines = ["", f"{board.scope.task.capitalize()}: {board.title}", *table_lines(headers, rows)]
+    if unlabelled := board.exam.unlabelled:
+        lines.insert(2, f'Not scored: {unlabelled} with no "{board.scope.task.key}".')
     return lines + [f"and {len(hidden)} more in the report"] * bool(hidden)
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property
 
-from cartella.backends.chat import InstalledModel, Reply, Request
+from cartella.backends.chat import InstalledModel, Reply, Request, Status
 from cartella.errors import UserError, unknown
 from cartella.hashing import fingerprint
 from cartella.run.result import Result, Scope, Setup, Timing
@@ -31,6 +31,7 @@ class Exam:
             dev = [note for note in domain.gold if note.split == "dev"]
             refuse_overlap(pool, dev, "A test note must be unseen: put both in one split.")
         self.available = len(pool)
+        self.unlabelled = sum(note.split == scope.split for note in domain.gold) - len(pool)
         self.notes = sample(pool, scope.limit)
         self.prompts = domain.prompts(scope.task)
         self.grader = Grader(study, scope.task, domain.codebook, self.notes, encoders)
@@ -69,11 +70,10 @@ class Exam:
             self._prompt_hashes[prompt] = fingerprint(rendered)
         return self._prompt_hashes[prompt]
 
-    def inputs(self, system: Prompted) -> str:
-        """A hash of all in the study that a system's result depends on."""
+    def requests_hash(self, system: Prompted) -> str:
         request = system.request("")
-        settings = request.options, request.thinking, request.max_context
-        return fingerprint(self._scoring_hash, self.prompt_hash(system.prompt), settings)
+        settings = request.schema, request.options, request.thinking, request.max_context
+        return fingerprint(self.prompt_hash(system.prompt), settings)
 
     def system(self, model: Model, installed: InstalledModel, prompt: str) -> Prompted:
         if model.thinking and not installed.can_think:
@@ -120,9 +120,10 @@ class Exam:
         identity = {
             "prompt": system.prompt,
             "prompt_hash": self.prompt_hash(system.prompt),
+            "requests_hash": self.requests_hash(system),
             "setup": setup,
         }
-        return self._graded(model.id, self.inputs(system), answers).model_copy(update=identity)
+        return self._graded(model.id, answers).model_copy(update=identity)
 
     def refreshed(self, stored: Result) -> Result:
         """A model's result as the study stands now, scored again from its replies if need be."""
@@ -133,23 +134,31 @@ class Exam:
         if model is None:
             raise UserError(f"the roster no longer has a model called {stored.model}.")
         system = self.system(model, setup.installed, stored.prompt)
-        if stored.inputs == self.inputs(system):
+        same_requests = stored.requests_hash == self.requests_hash(system)
+        if same_requests and stored.scoring_hash == self._scoring_hash:
             setup = replace(setup, family=model.family, size_class=model.size_class)
             return stored.model_copy(update={"setup": setup})
         answers = []
-        for text, repeat in self.questions:
-            if not (reply := self._store.reply(setup.installed, system.request(text, repeat))):
+        for position, (text, repeat) in enumerate(self.questions):
+            reply = self._store.reply(setup.installed, system.request(text, repeat))
+            if same_requests and not reply:
+                # The server lost this note, so no reply was stored: it stays a failure.
+                seconds, status = stored.timing.seconds[position], stored.grades.statuses[position]
+                reply = Reply(
+                    Status(status), seconds=seconds, hardware=" ".join(stored.timing.hardware[:1])
+                )
+            if not reply:
                 raise UserError("the notes, the prompt or the model's options have changed since.")
             answers.append(system.read(text, reply))
         result = self.result(model, setup.installed, system, answers, setup.load_seconds)
         return self.save(result.model_copy(update={"finished": stored.finished}))
 
-    def _graded(self, name: str, inputs: str, answers: Sequence[Answer]) -> Result:
+    def _graded(self, name: str, answers: Sequence[Answer]) -> Result:
         repeats = len(answers) // len(self.notes)
         return Result(
             scope=self.scope,
             model=name,
-            inputs=inputs,
+            scoring_hash=self._scoring_hash,
             answers_hash=fingerprint([(a.status, a.corrected, dict(a.fields)) for a in answers]),
             finished=datetime.now(UTC),
             grades=self.grader.grade(answers),
@@ -162,7 +171,10 @@ class Exam:
         """Store the result, keeping what only an earlier run of the same answers measured."""
         if stored := self._store.result(result.key):
             earlier = Result.model_validate_json(stored)
-            if (earlier.inputs, earlier.answers_hash) == (result.inputs, result.answers_hash):
+            if (
+                earlier.scoring_hash == result.scoring_hash
+                and earlier.answers_hash == result.answers_hash
+            ):
                 result = _with_earlier(result, earlier)
         self._store.put_result(result.key, result.model_dump_json())
         return result
@@ -170,7 +182,7 @@ class Exam:
     @cached_property
     def baselines(self) -> list[Result]:
         return [
-            self.save(self._graded(name, self._scoring_hash, [system(n.text) for n in self.notes]))
+            self.save(self._graded(name, [system(n.text) for n in self.notes]))
             for name, system in baselines(self.domain.codebook).items()
         ]
 

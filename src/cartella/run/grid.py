@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 
-from cartella.backends.chat import InstalledModel, Reply, Request
+from cartella.backends.chat import InstalledModel, Reply, Request, Status
 from cartella.backends.install import pull
 from cartella.backends.ollama import Ollama
 from cartella.backends.server import connect
@@ -28,6 +28,8 @@ Driver = Callable[[Iterator[Answer], int], list[Answer]]
 @dataclass(frozen=True)
 class Verdict:
     misses: list[str]
+    failed_at: list[str]
+    """The gold row and status of each failed note."""
     expected: bool
     """Whether the misses are those that the scorecard expects of the model's size class."""
 
@@ -85,7 +87,9 @@ class Grid:
         # A small model is expected to be wrong. A server that loses notes is not expected.
         server_at_fault = result.unanswered / result.answers > scorecard.max_failures
         expected = cell.model.size_class in scorecard.expected_to_miss and not server_at_fault
-        return Verdict(exam.misses(result), expected)
+        statuses = zip(exam.notes * exam.scope.repeats, result.grades.statuses, strict=True)
+        failed_at = [f"{note.where}: {one}" for note, one in statuses if one != Status.OK]
+        return Verdict(exam.misses(result), failed_at, expected)
 
 
 @contextmanager

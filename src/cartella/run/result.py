@@ -76,8 +76,9 @@ class Result(BaseModel):
     prompt: str = ""
     setup: Setup | None = None
     """None for a baseline."""
-    inputs: str
-    """A hash of the gold, prompt, options and scorecard. When it changes, the result is stale."""
+    # When the study no longer gives these hashes, the result is scored again or left out.
+    scoring_hash: str
+    requests_hash: str = ""
     prompt_hash: str = ""
     answers_hash: str
     finished: AwareDatetime

@@ -52,11 +52,12 @@ def score_file(
     answers_path: Path,
     split: Split | None,
     encoders: Mapping[str, Encoder],
-) -> tuple[int, Grades]:
-    """The number of notes scored, and the grades. A note with no answer has failed."""
+) -> tuple[Grades, int]:
+    """The grades, and how many notes have no label to score. A missing answer has failed."""
     codebook = study.domain(domain).codebook
     gold = read_gold([gold_path], codebook)
     notes = labelled(gold, task, split, str(gold_path))
     answers = read_answers(answers_path, task, codebook, gold)
     grader = Grader(study, task, codebook, notes, encoders)
-    return len(notes), grader.grade([answers.get(note.id, MISSING) for note in notes])
+    unlabelled = sum(split in (None, note.split) for note in gold) - len(notes)
+    return grader.grade([answers.get(note.id, MISSING) for note in notes]), unlabelled

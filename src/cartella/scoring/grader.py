@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from cartella.backends.chat import Status
 from cartella.errors import UserError
 from cartella.scoring.cosine import cosine_metric
 from cartella.scoring.counts import Metric
@@ -28,8 +29,12 @@ class Grades:
 
     counts: dict[str, list[Ratio]]
     estimates: dict[str, Estimate]
-    failures: dict[str, int]
+    statuses: list[str]
     failure_rate: Estimate
+
+    @property
+    def failures(self) -> dict[str, int]:
+        return dict(Counter(status for status in self.statuses if status != Status.OK))
 
     @property
     def failed(self) -> int:
@@ -82,7 +87,7 @@ class Grader:
         return Grades(
             counts=counts,
             estimates=estimate_scores(counts, groups),
-            failures=dict(Counter(str(answer.status) for answer in answers if answer.failed)),
+            statuses=[str(answer.status) for answer in answers],
             failure_rate=estimate_scores(failed, groups)["failed"],
         )
 

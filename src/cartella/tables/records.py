@@ -67,11 +67,12 @@ def read_jsonl(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
     """Each row with its place, as `file, row N`. A key that is null is left out."""
     # Not splitlines(): it also breaks at characters that a JSON string may hold.
     for number, line in enumerate(read_text(path).split("\n"), start=1):
-        if not line.strip():
+        # Joined files keep each one's byte-order mark.
+        if not (line := line.lstrip("\ufeff").strip()):
             continue
         where = f"{path}, row {number}"
         try:
-            row = parse_json(line.strip())
+            row = parse_json(line)
         except json.JSONDecodeError as error:
             raise UserError(
                 f"{where}, column {error.colno}: is not valid JSON ({error.msg}). "

@@ -1,6 +1,7 @@
 """Read and write whole text files."""
 
 import os
+import re
 from pathlib import Path
 
 from charset_normalizer import from_bytes
@@ -9,6 +10,8 @@ from cartella.errors import UserError
 
 MAX_FILE_MB = 100
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+# What `è` or `ì` in UTF-8 becomes when a file is joined from two encodings.
+GARBLED_ACCENT = re.compile("Ã[\xa0-\xbf]")
 
 
 def read_text(path: Path) -> str:
@@ -26,7 +29,11 @@ def read_text(path: Path) -> str:
     match = min(fitting, key=lambda one: ENCODINGS.index(one.encoding), default=None)
     if match is None or "\0" in str(match):
         raise UserError(f"{path}: is not a text file. Save it as UTF-8 text.")
-    return str(match).replace("\r\n", "\n").replace("\r", "\n")
+    text = str(match).replace("\r\n", "\n").replace("\r", "\n")
+    if match.encoding == "cp1252" and (garbled := GARBLED_ACCENT.search(text)):
+        row = text.count("\n", 0, garbled.start()) + 1
+        raise UserError(f"{path}, row {row}: is UTF-8, but other rows are not. Save all as UTF-8.")
+    return text
 
 
 def write_text(path: Path, text: str) -> None:
