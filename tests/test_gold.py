@@ -67,7 +67,7 @@ def test_numbers_stay_as_typed_and_blanks_are_empty(tmp_path, codebook):
         ({"text": "a" * 100_001}, "at most 100000 characters"),
         ({"corrected": " "}, "key corrected: is blank"),
         ({"id": "007"}, "repeats the id of"),
-        ({"version": 2}, "Upgrade cartella"),
+        ({"version": 2}, "upgrade cartella"),
     ],
 )
 def test_a_mistake_is_named_by_file_row_and_field(tmp_path, codebook, change, message):

@@ -12,6 +12,11 @@ from cartella.errors import UserError
 from cartella.tables.text import read_text
 
 M = TypeVar("M", bound=BaseModel)
+PLAIN_WORDS = {
+    "missing": "is missing",
+    "extra_forbidden": "is not a known key",
+    "string_pattern_mismatch": "must be a name in ASCII letters and digits, with no spaces",
+}
 
 
 class Settings(BaseModel):
@@ -27,11 +32,10 @@ def validate(model: type[M], data: object, where: str) -> M:
     except ValidationError as error:
         first = error.errors()[0]
         key = ".".join(str(part + 1 if isinstance(part, int) else part) for part in first["loc"])
-        problem = {"missing": "is missing", "extra_forbidden": "is not a known key"}.get(
-            first["type"], first["msg"].removeprefix("Value error, ").rstrip(".")
-        )
+        words = first["msg"].removeprefix("Value error, ").rstrip(".")
+        problem = PLAIN_WORDS.get(first["type"], words)
         if first["loc"] == ("version",):
-            problem = "is not a format that this cartella reads. Upgrade cartella"
+            problem += ". If a newer cartella wrote this, upgrade cartella"
         raise UserError(f"{where}{f', key {key}' if key else ''}: {problem}.") from None
 
 
