@@ -6,9 +6,10 @@ import subprocess
 import threading
 from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
-from helpers import NOTES, PYTEST, edit, wait_until
+from helpers import NOTES, PYTEST, cartella, edit, figures, wait_until, write_jsonl
 
 from cartella.backends.chat import InstalledModel, Reply, Request, Status
 from cartella.errors import UserError
@@ -117,3 +118,15 @@ def test_a_killed_run_resumes_with_the_note_that_it_was_on(bench, study, server,
     server.asked.clear()
     bench(prompts=["basic"]).assert_outcomes(passed=1)
     assert [note for note, _ in server.asked] == [note["id"] for note in NOTES[2:]]
+
+
+def test_a_store_of_format_1_opens_whole(bench, study, server):
+    (study / ".cartella").mkdir()
+    with closing(sqlite3.connect(study / ".cartella/store.sqlite")) as connection:
+        connection.executescript((Path(__file__).parent / "formats/store-1.sql").read_text())
+    write_jsonl(study / "fixtures/obstetrics/private/gold.jsonl", NOTES[:2])
+    (study / "prompts/correction/bare.j2").write_text("{{ note }}")
+    assert cartella("report", cwd=study).returncode == 0
+    assert figures(study, "word_f1")["gemma3-4b", "bare"]["value"] == "1.000000"
+    bench(prompts=["bare"]).assert_outcomes(passed=1)
+    assert server.asked == []
