@@ -1,3 +1,6 @@
+from datetime import date
+from decimal import Decimal
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -61,9 +64,18 @@ def test_categories_that_differ_only_by_a_sign_stay_apart():
 
 @settings(derandomize=True, max_examples=150, deadline=None)
 @given(st.text() | st.text("0123456789+-.,/ gk²٣"))
-def test_no_answer_breaks_a_reader(codebook, value):
-    for name in codebook.fields:
-        assert normalise(codebook, name, value) == normalise(codebook, name, value)
+def test_any_answer_is_read_as_the_fields_type_or_not_at_all(codebook, value):
+    kinds = {
+        "number": Decimal,
+        "integer": Decimal,
+        "condition": bool,
+        "date": date,
+        "joined": tuple,
+    }
+    for name, field in codebook.fields.items():
+        read = normalise(codebook, name, value)
+        assert read is None or isinstance(read, kinds.get(field.type, str))
+        assert read is None or not field.values or read in field.values
 
 
 def test_counts_of_the_three_families(codebook):
