@@ -1,8 +1,9 @@
 """Arrange the store's results into boards, each ranking what was asked the same notes."""
 
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 from cartella.errors import UserError
 from cartella.run.exam import Exam
@@ -10,6 +11,7 @@ from cartella.run.result import Result, Scope
 from cartella.scoring.scorecard import Scorecard
 from cartella.statistics.bootstrap import Estimate
 from cartella.store import Store
+from cartella.study.domain import Domain
 from cartella.study.folder import DEFAULT_DOMAIN, Study
 from cartella.study.roster import DEFAULT_SAMPLING
 
@@ -142,8 +144,9 @@ def gather(study: Study, store: Store) -> tuple[list[Board], Counter[str]]:
             by_scope[result.scope].append(result)
     boards: dict[tuple[Scope, str], Board] = {}
     left_out: Counter[str] = Counter()
+    domain = cache(study.domain)
     for scope, stored in by_scope.items():
-        current, reasons = _current(study, store, scope, stored)
+        current, reasons = _current(study, domain, store, scope, stored)
         if current:
             # `--notes 500` of 120 notes is the whole split: the notes themselves tell boards apart.
             key = replace(scope, limit=None), current.exam.data_hash
@@ -155,11 +158,11 @@ def gather(study: Study, store: Store) -> tuple[list[Board], Counter[str]]:
 
 
 def _current(
-    study: Study, store: Store, scope: Scope, stored: list[Result]
+    study: Study, domain: Callable[[str], Domain], store: Store, scope: Scope, stored: list[Result]
 ) -> tuple[Board | None, list[str]]:
     """The results that still hold, and the reason for each that does not."""
     try:
-        exam = Exam(study, store, scope, {})
+        exam = Exam(study, domain(scope.domain), store, scope, {})
         exam.check([])
     except UserError as error:
         return None, [str(error)] * len(stored)

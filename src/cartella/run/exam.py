@@ -11,6 +11,7 @@ from cartella.hashing import fingerprint
 from cartella.run.result import Result, Scope, Setup, Timing
 from cartella.scoring.grader import DEFINITIONS_VERSION, Grader
 from cartella.store import Store
+from cartella.study.domain import Domain
 from cartella.study.folder import Study
 from cartella.study.roster import Encoder, Model
 from cartella.study.selection import labelled, refuse_overlap, sample
@@ -21,17 +22,20 @@ from cartella.systems.prompted import Prompted
 
 class Exam:
     def __init__(
-        self, study: Study, store: Store, scope: Scope, encoders: Mapping[str, Encoder]
+        self,
+        study: Study,
+        domain: Domain,
+        store: Store,
+        scope: Scope,
+        encoders: Mapping[str, Encoder],
     ) -> None:
-        self.study, self.scope, self._store = study, scope, store
-        self.domain = domain = study.domain(scope.domain)
-        pool = labelled(domain.gold, scope.task, scope.split, domain.gold_source)
+        self.study, self.domain, self.scope, self._store = study, domain, scope, store
+        pool, self.unlabelled = labelled(domain.gold, scope.task, scope.split, domain.gold_source)
         refuse_overlap(pool, domain.examples, "A prompt would show its answer: change the example.")
         if scope.split == "test":
             dev = [note for note in domain.gold if note.split == "dev"]
             refuse_overlap(pool, dev, "A test note must be unseen: put both in one split.")
         self.available = len(pool)
-        self.unlabelled = sum(note.split == scope.split for note in domain.gold) - len(pool)
         self.notes = sample(pool, scope.limit)
         self.prompts = domain.prompts(scope.task)
         self.grader = Grader(study, scope.task, domain.codebook, self.notes, encoders)

@@ -95,10 +95,11 @@ class Grid:
 @contextmanager
 def open_grid(study: Study, options: RunOptions, cells: Sequence[Cell]) -> Iterator[Grid]:
     """Check the study, then get a server and the models: a mistake costs no model time."""
-    roster, gold = study.roster, study.domain(options.domain).gold
+    roster, domain = study.roster, study.domain(options.domain)
     models = {cell.model.id: cell.model for cell in cells}
     # Gold may be labelled for one task only. With none, the first exam says what is missing.
-    cells = [one for one in cells if any(note.labelled_for(one.task) for note in gold)] or cells
+    tasks = {task for task in Task if any(note.labelled_for(task) for note in domain.gold)}
+    cells = [cell for cell in cells if cell.task in tasks] or cells
     encoders = roster.pick_encoders(options.encoders, defaults=options.cosine)
     roster.preset(options.sampling)
     with ExitStack() as stack:
@@ -114,7 +115,7 @@ def open_grid(study: Study, options: RunOptions, cells: Sequence[Cell]) -> Itera
                 options.sampling,
                 options.repeats,
             )
-            exams[task] = Exam(study, store, scope, encoders)
+            exams[task] = Exam(study, domain, store, scope, encoders)
             exams[task].check([cell.prompt for cell in cells if cell.task is task])
         timeout = roster.limits.timeout_seconds
         server = stack.enter_context(connect(options.host, timeout, install=options.pull))

@@ -56,8 +56,7 @@ def score_file(
     """The grades, and how many notes have no label to score. A missing answer has failed."""
     codebook = study.domain(domain).codebook
     gold = read_gold([gold_path], codebook)
-    notes = labelled(gold, task, split, str(gold_path))
+    notes, unlabelled = labelled(gold, task, split, str(gold_path))
     answers = read_answers(answers_path, task, codebook, gold)
     grader = Grader(study, task, codebook, notes, encoders)
-    unlabelled = sum(split in (None, note.split) for note in gold) - len(notes)
     return grader.grade([answers.get(note.id, MISSING) for note in notes]), unlabelled

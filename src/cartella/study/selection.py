@@ -8,12 +8,16 @@ from cartella.study.gold import Note, Split
 from cartella.study.tasks import Task
 
 
-def labelled(gold: Sequence[Note], task: Task, split: Split | None, source: str) -> list[Note]:
-    notes = [note for note in gold if note.labelled_for(task) and split in (None, note.split)]
+def labelled(
+    gold: Sequence[Note], task: Task, split: Split | None, source: str
+) -> tuple[list[Note], int]:
+    """The split's notes that are labelled for the task, and how many of its notes are not."""
+    in_split = [note for note in gold if split in (None, note.split)]
+    notes = [note for note in in_split if note.labelled_for(task)]
     if not notes:
         within = f' with "split": "{split}"' if split else ""
         raise UserError(f'{source}: no note{within} has "{task.key}", so {task} cannot be scored.')
-    return notes
+    return notes, len(in_split) - len(notes)
 
 
 def sample(notes: Sequence[Note], size: int | None) -> list[Note]:
