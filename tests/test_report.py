@@ -136,3 +136,12 @@ def test_the_page_in_chromium(page):
 
     assert background("dark") != background("light")
     assert (page.requested, page.complaints) == ([page.url], [])
+
+
+def test_a_reply_deleted_from_the_store_is_not_scored_as_a_failure(bench, study):
+    bench(prompts=["basic", "field_desc"])
+    with closing(sqlite3.connect(study / ".cartella/store.sqlite")) as store, store:
+        store.execute("DELETE FROM replies WHERE rowid = 1")
+    edit(study / "metrics/extraction.py", "0.50", "0.40")
+    assert "1 earlier result left out" in cartella("report", cwd=study).stdout
+    assert ("gemma3-4b", "basic") not in figures(study, "norm_f1")

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property
 
-from cartella.backends.chat import InstalledModel, Reply, Request, Status
+from cartella.backends.chat import PASSING_FAULTS, InstalledModel, Reply, Request, Status
 from cartella.errors import UserError, unknown
 from cartella.hashing import fingerprint
 from cartella.run.result import Result, Scope, Setup, Timing
@@ -145,14 +145,14 @@ class Exam:
         answers = []
         for position, (text, repeat) in enumerate(self.questions):
             reply = self._store.reply(setup.installed, system.request(text, repeat))
-            if same_requests and not reply:
+            if same_requests and not reply and stored.grades.statuses[position] in PASSING_FAULTS:
                 # The server lost this note, so no reply was stored: it stays a failure.
                 seconds, status = stored.timing.seconds[position], stored.grades.statuses[position]
                 reply = Reply(
                     Status(status), seconds=seconds, hardware=" ".join(stored.timing.hardware[:1])
                 )
             if not reply:
-                raise UserError("the notes, the prompt or the model's options have changed since.")
+                raise UserError("a reply for the current notes, prompt and options is not stored.")
             answers.append(system.read(text, reply))
         result = self.result(model, setup.installed, system, answers, setup.load_seconds)
         return self.save(result.model_copy(update={"finished": stored.finished}))
