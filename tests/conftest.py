@@ -1,7 +1,9 @@
+import shutil
 import socket
 
 import pytest
-from helpers import NOTES, edit, write_jsonl
+from helpers import NOTES, edit, need, write_jsonl
+from playwright.sync_api import sync_playwright
 from standin import StandIn
 
 from cartella.study.folder import Study, packaged_root
@@ -57,3 +59,21 @@ def bench(pytester, study, server):
         return pytester.runpytest_subprocess("benchmarks", *chosen, *args, timeout=300)
 
     return run
+
+
+@pytest.fixture
+def browse():
+    """Open a file in Chromium, offline, noting its requests and its errors."""
+    chromium = need(shutil.which("chromium") or shutil.which("google-chrome"), "Chromium")
+
+    def open_page(path):
+        page = playwright.chromium.launch(executable_path=chromium).new_page(offline=True)
+        page.requested, page.complaints = [], []
+        page.on("request", lambda request: page.requested.append(request.url))
+        page.on("pageerror", lambda error: page.complaints.append(error))
+        page.on("console", lambda message: page.complaints.append(message.text))
+        page.goto(path.as_uri())
+        return page
+
+    with sync_playwright() as playwright:
+        yield open_page

@@ -64,3 +64,12 @@ def need(found, what):
     if not found:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
     return found
+
+
+def many_notes(count, split="dev"):
+    """Notes like the first of NOTES, none of whose texts holds another."""
+    return [
+        NOTES[0]
+        | {"id": f"{SECRET}-{split}-{n}", "text": f"<{split} {n}> {SECRET}", "split": split}
+        for n in range(count)
+    ]

@@ -67,6 +67,7 @@ def test_no_text_in_any_output(bench, study, server, file, old, new):
     assert files_with_text(study) <= {
         "fixtures/obstetrics/private/gold.jsonl",
         ".cartella/store.sqlite",
+        ".cartella/drilldown.html",
     }
 
 

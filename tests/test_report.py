@@ -1,12 +1,10 @@
 """What the leaderboard shows, and the page itself in Chromium."""
 
-import shutil
 import sqlite3
 from contextlib import closing
 
 import pytest
-from helpers import NOTES, cartella, edit, figures, need
-from playwright.sync_api import sync_playwright
+from helpers import NOTES, cartella, edit, figures
 from standin import said
 
 
@@ -82,9 +80,8 @@ def test_a_servers_words_stay_text(bench, study, server):
 
 
 @pytest.fixture
-def page(bench, study, server):
+def page(bench, study, server, browse):
     """Three models: one right, one half right, and one timed on other hardware."""
-    chromium = need(shutil.which("chromium") or shutil.which("google-chrome"), "Chromium")
     server.models |= {"llama3:8b": {"digest": "b" * 64}, "mistral:7b": {"digest": "c" * 64}}
     server.answer = lambda note, request: (
         said("{}")
@@ -96,15 +93,7 @@ def page(bench, study, server):
         store.execute("UPDATE replies SET seconds = iif(model = 'gemma3:4b', 9, 10)")
         store.execute("UPDATE replies SET seconds = 1, hardware = 'GPU' WHERE model = 'mistral:7b'")
     bench(models=[], prompts=["basic"])
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium)
-        page = browser.new_page(offline=True)
-        page.requested, page.complaints = [], []
-        page.on("request", lambda request: page.requested.append(request.url))
-        page.on("pageerror", lambda error: page.complaints.append(error))
-        page.on("console", lambda message: page.complaints.append(message.text))
-        page.goto((study / "reports/out/leaderboard.html").as_uri())
-        yield page
+    return browse(study / "reports/out/leaderboard.html")
 
 
 def test_the_page_in_chromium(page):
@@ -136,6 +125,15 @@ def test_the_page_in_chromium(page):
 
     assert background("dark") != background("light")
     assert (page.requested, page.complaints) == ([page.url], [])
+
+    assert "2 of the other 2 cannot be told from it" in page.locator(".verdicts").inner_text()
+    page.get_by_role("link", name="Analysis").click()
+    by_model = page.locator("figure", has_text="By model")
+    assert by_model.locator("tbody tr td:last-child").all_inner_texts()[1] == ""
+    assert by_model.locator("svg").is_visible()
+    page.get_by_role("link", name="Methods").click()
+    assert page.get_by_role("heading", name="Statistical analysis").is_visible()
+    assert (len(page.requested), page.complaints) == (3, [])
 
 
 def test_a_reply_deleted_from_the_store_is_not_scored_as_a_failure(bench, study):

@@ -56,7 +56,7 @@ def test_a_reply_comes_back_whole_and_marked_cached(tmp_path):
 def test_a_newer_or_damaged_store_is_refused_and_left_alone(tmp_path):
     path = tmp_path / "store.sqlite"
     with closing(sqlite3.connect(path)) as connection:
-        connection.execute("PRAGMA user_version = 2")
+        connection.execute("PRAGMA user_version = 99")
     for content, message in [(path.read_bytes(), "newer cartella"), (b"x" * 200, "not a database")]:
         path.write_bytes(content)
         with pytest.raises(UserError, match=message), open_store(tmp_path):

@@ -1,4 +1,4 @@
-"""The SQLite store: every raw reply, and the result of every case.
+"""The SQLite store: every raw reply, the result of every case, and each look at `test`.
 
 It is the cache, the resume log and the provenance. It holds patient text.
 """
@@ -20,7 +20,8 @@ from cartella.hashing import fingerprint
 from cartella.tables.text import keep_private
 
 FILE_NAME = "store.sqlite"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+# Makes a new store, and brings one of format 1 up to date: its `test` results become looks.
 SCHEMA = f"""
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS replies (
@@ -33,6 +34,16 @@ CREATE TABLE IF NOT EXISTS replies (
     hardware TEXT NOT NULL, concurrency INTEGER NOT NULL
 );
 CREATE TABLE IF NOT EXISTS results (key TEXT PRIMARY KEY, body TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS looks (
+    domain TEXT NOT NULL, task TEXT NOT NULL, subject TEXT NOT NULL, notes TEXT,
+    PRIMARY KEY (domain, task, subject)
+);
+INSERT OR IGNORE INTO looks SELECT
+    json_extract(body, '$.scope.domain'), json_extract(body, '$.scope.task'),
+    json_extract(body, '$.setup.installed.digest') || ' ' || json_extract(body, '$.requests_hash'),
+    NULL
+FROM results
+WHERE json_extract(body, '$.scope.split') = 'test' AND json_type(body, '$.setup') = 'object';
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
@@ -106,6 +117,15 @@ class Store:
     def put_result(self, key: str, body: str) -> None:
         self._execute("INSERT OR REPLACE INTO results VALUES (?, ?)", key, body)
 
+    def add_look(self, domain: str, task: str, subject: str, notes: list[str]) -> None:
+        row = domain, task, subject, json.dumps(notes)
+        self._execute("INSERT OR REPLACE INTO looks VALUES (?, ?, ?, ?)", *row)
+
+    def looks(self, domain: str, task: str) -> list[list[str] | None]:
+        """The notes of each look. None where they were not recorded."""
+        rows = self._execute("SELECT notes FROM looks WHERE domain = ? AND task = ?", domain, task)
+        return [json.loads(notes or "null") for (notes,) in rows]
+
 
 @contextmanager
 def _explained(path: Path) -> Iterator[None]:
@@ -128,7 +148,7 @@ def open_store(folder: Path) -> Iterator[Store]:
     with closing(connection):
         with _explained(path):
             version = connection.execute("PRAGMA user_version").fetchone()[0]
-            if version == 0:
+            if version < FORMAT_VERSION:
                 connection.executescript(SCHEMA)
         if version > FORMAT_VERSION:
             raise UserError(f"{path}: was written by a newer cartella. Upgrade cartella.")

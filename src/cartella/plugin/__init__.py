@@ -4,6 +4,7 @@ pytest_plugins = [
     "cartella.plugin.options",
     "cartella.plugin.collection",
     "cartella.plugin.fixtures",
+    "cartella.plugin.gate",
     "cartella.plugin.privacy",
     "cartella.plugin.summary",
 ]

@@ -8,6 +8,7 @@ from itertools import islice
 import pytest
 from pytest_benchmark.fixture import BenchmarkFixture
 
+from cartella.gate.shelf import Shelf
 from cartella.plugin.state import CELL, STATE, stopping_on_mistakes
 from cartella.plugin.ticker import Ticker
 from cartella.run.generator import Generator
@@ -21,6 +22,7 @@ FAILURES_LISTED = 10
 class Case:
     def __init__(self, item: pytest.Item, grid: Grid, generator: Generator, ticker: Ticker) -> None:
         self._cell, self._state = item.stash[CELL], item.config.stash[STATE]
+        self._option = item.config.option
         self._grid, self._generator, self._ticker = grid, generator, ticker
 
     def run(self, benchmark: BenchmarkFixture) -> Result:
@@ -31,7 +33,25 @@ class Case:
         self._state.in_mid_case = False
         self._state.results.append(result)
         _describe(benchmark, result)
+        if self._state.shelf and self._option.save_baseline:
+            self._save(self._state.shelf, result)
         return result
+
+    def _save(self, shelf: Shelf, result: Result) -> None:
+        if result.unanswered:
+            lost = f"the server lost {result.unanswered} of {result.answers} notes"
+            lines = [f"No baseline was saved: {lost}. Run again.", *result.problems]
+            pytest.fail("\n".join(lines), pytrace=False)
+        with stopping_on_mistakes():
+            shelf.save(self._cell, result)
+        self._state.saved += 1
+
+    def _missed_before(self) -> bool:
+        """A miss that the baseline records is no news, and would keep the gate's job red."""
+        if self._state.shelf is None:
+            return False
+        reference = self._state.shelf.reference(self._cell)
+        return not (reference.new or reference.baseline.meets_scorecard)
 
     def _drive(
         self, benchmark: BenchmarkFixture, pending: Iterator[Answer], count: int
@@ -62,6 +82,8 @@ class Case:
         lines += result.problems
         if verdict.expected:
             pytest.xfail(f"expected of {self._cell.model.size_class} models: {'; '.join(lines)}")
+        if self._missed_before():
+            pytest.xfail(f"its baseline misses the scorecard too: {'; '.join(lines)}")
         pytest.fail("\n".join(lines + verdict.failed_at[:FAILURES_LISTED]), pytrace=False)
 
 

@@ -31,6 +31,12 @@ def _check_call(config: pytest.Config) -> None:
             "-n is not supported: parallel cases would compete for the model and spoil its "
             "timings. Run without it, and narrow the run with -k or --notes."
         )
+    if config.option.gate and config.option.save_baseline:
+        raise UserError(
+            "--gate with --save-baseline would hold a run against itself. Use one, then the other."
+        )
+    if config.option.changed and not config.option.gate:
+        raise UserError("--changed chooses among the gate's cases. Add --gate.")
     _models(config)
     domain = config.stash[STATE].study.domain(config.option.domain)
     known = dict.fromkeys(name for task in Task for name in domain.prompts(task).files)

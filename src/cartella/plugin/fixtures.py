@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING
 
 import pytest
 
+from cartella.errors import UserError
 from cartella.plugin.options import run_options
 from cartella.plugin.state import CELL, STATE, stopping_on_mistakes
 from cartella.plugin.ticker import Ticker, uncaptured
+from cartella.run.request import Cell
 
 if TYPE_CHECKING:
     from cartella.plugin.case import Case
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 @pytest.fixture(scope="session")
 def grid(request: pytest.FixtureRequest) -> Iterator[Grid]:
     """The run: the store, and a server that is stopped afterwards if it was started here."""
+    from cartella.gate.shelf import Shelf
     from cartella.run.grid import open_grid
 
     config = request.config
@@ -29,8 +32,11 @@ def grid(request: pytest.FixtureRequest) -> Iterator[Grid]:
         with stopping_on_mistakes(), uncaptured(config) as terminal:
             if terminal and config.option.pull:  # so that a download starts on its own line
                 terminal.ensure_newline()
-            study = config.stash[STATE].study
-            run = stack.enter_context(open_grid(study, run_options(config), cells))
+            state, options = config.stash[STATE], run_options(config)
+            run = stack.enter_context(open_grid(state.study, options, cells))
+            if config.option.gate or config.option.save_baseline:
+                state.shelf = Shelf(state.study, options, run)
+            run.plan([cell for cell in cells if run.can_run(cell) and not _excuse(config, cell)])
         yield run
 
 
@@ -64,4 +70,21 @@ def case(
     if task not in grid.exams:
         request.config.stash[STATE].unlabelled.add(task)
         pytest.skip(f'no gold note has "{task.key}"')
+    if excuse := _excuse(request.config, request.node.stash[CELL]):
+        pytest.skip(excuse)
     return Case(request.node, grid, model, ticker)
+
+
+def _excuse(config: pytest.Config, cell: Cell) -> str:
+    """Why the gate has no use for this case's replies, which may cost hours."""
+    state = config.stash[STATE]
+    if not (config.option.gate and state.shelf):
+        return ""
+    try:
+        reference = state.shelf.reference(cell)
+    except UserError:
+        return "no usable baseline: see the gate's verdict"
+    if config.option.changed and not reference.changed:
+        state.spared.add(cell)
+        return "unchanged since its baseline"
+    return ""

@@ -46,6 +46,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         metavar="NAME",
         help="add the cosine of this encoder of the roster (repeatable)",
     )
+    add("--save-baseline", action="store_true", help="save the scores in benchmarks/baselines/")
+    add("--gate", action="store_true", help="fail if a case is worse than its saved baseline")
+    add("--changed", action="store_true", help="with --gate, run only the changed and new cases")
 
 
 def run_options(config: pytest.Config) -> RunOptions:

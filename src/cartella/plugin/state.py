@@ -13,6 +13,7 @@ from cartella.study.folder import Study
 from cartella.study.tasks import Task
 
 if TYPE_CHECKING:
+    from cartella.gate.shelf import Shelf
     from cartella.run.result import Result
 
 
@@ -25,6 +26,12 @@ class State:
     missing: dict[str, str] = field(default_factory=dict)
     """The pull command of each model that was skipped."""
     unlabelled: set[Task] = field(default_factory=set)
+    shelf: "Shelf | None" = None
+    """Set when the run saves baselines or gates."""
+    saved: int = 0
+    spared: set[Cell] = field(default_factory=set)
+    """The cases that `--changed` did not run."""
+    gate_told: bool = False
 
 
 STATE = pytest.StashKey[State]()

@@ -5,9 +5,12 @@ from collections.abc import Generator
 import pytest
 
 from cartella.errors import UserError
+from cartella.plugin.gate import gate_verdict
 from cartella.plugin.state import CELL, STATE, State
 
 LINES = pytest.StashKey[list[str]]()
+# A run of no more cases than this has them all in the drill-down.
+MOST_DRILLED = 20
 
 
 @pytest.hookimpl(wrapper=True, trylast=True)
@@ -15,7 +18,9 @@ def pytest_sessionfinish(session: pytest.Session) -> Generator[None]:
     # After the fixtures have stopped what they started, and before pytest prints its summary.
     yield
     config, state = session.config, session.config.stash[STATE]
-    if not state.collected or config.option.collectonly or config.option.setuponly:
+    if config.option.collectonly or config.option.setuponly:
+        return
+    if not (state.collected or config.option.gate):
         return
     lines = config.stash[LINES] = _missing(state, verbose=not state.results or config.option.model)
     lines += [f'Skipped {task}: no gold note has "{task.key}".' for task in state.unlabelled]
@@ -27,9 +32,32 @@ def pytest_sessionfinish(session: pytest.Session) -> Generator[None]:
         except UserError as error:
             lines.append(f"The replies are stored, but the report failed: {error}")
             session.exitstatus = 2
-    elif session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
+    elif not config.option.gate and session.exitstatus in (
+        pytest.ExitCode.OK,
+        pytest.ExitCode.NO_TESTS_COLLECTED,
+    ):
         lines.append(f"No case ran: {_why_nothing_ran(session, state)}")
         session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
+    if state.saved:
+        folder = state.study.records_dir / "baselines"
+        lines.append(f"Saved {state.saved} baseline{'s' * (state.saved > 1)} in {folder}")
+    if config.option.gate and session.exitstatus != pytest.ExitCode.INTERRUPTED:
+        try:
+            lines += _gate(session, state)
+        except UserError as error:
+            lines.append(f"The gate's verdict was not written: {error}")
+            session.exitstatus = 2
+
+
+def _gate(session: pytest.Session, state: State) -> list[str]:
+    from cartella.gate.outputs import terminal_lines, write_outputs
+
+    verdict = gate_verdict(session)
+    if verdict.failed:
+        session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
+    told = state.gate_told and session.config.option.tbstyle != "no"
+    lines = terminal_lines(verdict)[-1 if told else 0 :]
+    return ["", *lines, write_outputs(verdict, state.study.out_dir)]
 
 
 def _missing(state: State, *, verbose: bool) -> list[str]:
@@ -44,7 +72,8 @@ def _report(state: State) -> list[str]:
     from cartella.report.build import build_report
     from cartella.report.terminal import summary
 
-    return summary(build_report(state.study), state.results)
+    few = state.results if len(state.results) <= MOST_DRILLED else []
+    return summary(build_report(state.study, [one.name for one in few]), state.results)
 
 
 def _why_nothing_ran(session: pytest.Session, state: State) -> str:

@@ -7,8 +7,8 @@ from contextlib import contextmanager, nullcontext
 import pytest
 
 from cartella.run.progress import Progress
+from cartella.tables.terminal import LOG_EVERY_SECONDS
 
-LOG_EVERY_SECONDS = 60
 # Save the cursor and turn wrapping off; afterwards undo both. pytest's line is left as it was.
 ASIDE = "\x1b7\x1b[?7l{}\x1b[K\x1b[?7h\x1b8"
 

@@ -1,1 +1,1 @@
-"""The leaderboard: as a page, as CSV, and in the terminal."""
+"""The report: the leaderboard, the analysis, the methods and the drill-down."""

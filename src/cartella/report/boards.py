@@ -1,22 +1,24 @@
-"""Arrange the store's results into boards, each ranking what was asked the same notes."""
+"""A board: the results that were asked the same notes, ranked and tested against their best."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cache, cached_property
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
-from cartella.errors import UserError
 from cartella.run.exam import Exam
 from cartella.run.result import Result, Scope
 from cartella.scoring.scorecard import Scorecard
-from cartella.statistics.bootstrap import Estimate
-from cartella.store import Store
-from cartella.study.domain import Domain
-from cartella.study.folder import DEFAULT_DOMAIN, Study
+from cartella.statistics.bootstrap import Estimate, Floats
+from cartella.statistics.ranking import Resolution, Standing, resolution, standings
+from cartella.study.folder import DEFAULT_DOMAIN
 from cartella.study.roster import DEFAULT_SAMPLING
 
+BUILT_IN = re.compile("(word|foef|exact|norm)_(accuracy|precision|recall|f1)|bleu_[1-4]")
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class Row:
     result: Result
     headline: Estimate
@@ -27,9 +29,26 @@ class Row:
     timed_alike: bool
     """Whether its timings all come from the board's hardware, and so can be ranked."""
     earlier_digest: bool
+    standing: Standing
+
+    @property
+    def seconds(self) -> float | None:
+        """Per note, where it can be ranked."""
+        return self.result.timing.per_note.value if self.timed_alike else None
+
+    @property
+    def place(self) -> str:
+        """Against the best model and prompt. Only a baseline can be ahead of that."""
+        if self.rank == 1:
+            return "best"
+        if self.result.unanswered:
+            return "unjudged"
+        if self.standing.tied:
+            return "tied"
+        return "ahead" if (self.standing.difference.value or 0) > 0 else "behind"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Board:
     exam: Exam
     results: list[Result]
@@ -57,6 +76,20 @@ class Board:
         parts += [f"{scope.repeats} repeats"] * (scope.repeats > 1)
         parts += [f"{scope.sampling} sampling"] * (scope.sampling != DEFAULT_SAMPLING)
         return ", ".join(parts)
+
+    @property
+    def slug(self) -> str:
+        """Names the board's files."""
+        scope = self.scope
+        parts = [scope.domain, scope.task, scope.split]
+        parts += [f"{self.notes}-notes"] * self.smoke
+        parts += [f"{scope.sampling}-sampling"] * (scope.sampling != DEFAULT_SAMPLING)
+        parts += [f"{scope.repeats}-repeats"] * (scope.repeats > 1)
+        return "-".join(parts)
+
+    @property
+    def clusters(self) -> int:
+        return max(self.exam.grader.clusters) + 1
 
     @property
     def full_command(self) -> str:
@@ -88,6 +121,19 @@ class Board:
         return [name for name in ordered if name != self.scorecard.headline]
 
     @property
+    def shown_metrics(self) -> list[str]:
+        """The headline, the scorecard's `columns`, and any cosines."""
+        return list(
+            dict.fromkeys([self.scorecard.headline, *self.scorecard.columns, *self.cosines])
+        )
+
+    @property
+    def own_metrics(self) -> list[str]:
+        """Those that the study's scorecard defines."""
+        names = [self.scorecard.headline, *self.metrics]
+        return [name for name in names if not (BUILT_IN.fullmatch(name) or name in self.cosines)]
+
+    @property
     def cosines(self) -> dict[str, str]:
         """The encoder behind each cosine column."""
         return {f"cosine_{k}": model for one in self.results for k, model in one.encoders.items()}
@@ -101,11 +147,13 @@ class Board:
 
         by_age = sorted(self.results, key=lambda one: one.finished)
         newest = {one.model: one.setup.installed.digest for one in by_age if one.setup}
-        everyone = [*self.exam.baselines, *self.results]
+        everyone = sorted(
+            [*self.exam.baselines, *self.results],
+            key=lambda one: (-value(one), bool(one.setup), one.model, one.prompt),
+        )
+        best = next(position for position, one in enumerate(everyone) if one.setup)
         rows = []
-        for one in sorted(
-            everyone, key=lambda one: (-value(one), bool(one.setup), one.model, one.prompt)
-        ):
+        for one, standing in zip(everyone, standings(self._sums(everyone), best), strict=True):
             misses = self.exam.misses(one) if one.setup else []
             ahead = sum(value(other) > value(one) for other in self.results)
             rows.append(
@@ -119,13 +167,43 @@ class Board:
                     earlier_digest=bool(
                         one.setup and one.setup.installed.digest != newest[one.model]
                     ),
+                    standing=standing,
                 )
             )
         return rows
 
-    @property
+    def _sums(self, results: Sequence[Result]) -> Floats:
+        no_cases = [(0.0, 0.0)] * len(self.exam.questions)
+        counts = [one.grades.counts.get(self.exam.headline, no_cases) for one in results]
+        # A baseline is asked once, since it always answers the same.
+        return self.exam.sums([one * (len(no_cases) // len(one)) for one in counts])
+
+    @cached_property
     def ranked(self) -> list[Row]:
         return [row for row in self.rows if row.rank]
+
+    @property
+    def tied(self) -> list[Row]:
+        """The best, and those that cannot be told from it."""
+        return [row for row in self.ranked if row.place in ("best", "tied")]
+
+    @property
+    def comparisons(self) -> int:
+        return len(self.rows) - 1
+
+    @cached_property
+    def resolution(self) -> Resolution | None:
+        return resolution(self._sums([row.result for row in self.ranked]), self.notes)
+
+    @cached_property
+    def front(self) -> list[Row]:
+        """The Pareto front, quickest first: no other row is both as good and as quick."""
+        timed = [row for row in self.ranked if row.seconds and not row.result.unanswered]
+        front: list[Row] = []
+        for row in sorted(timed, key=lambda row: (row.seconds, row.rank)):
+            if not front or (row.rank or 0) < (front[-1].rank or 0):
+                front.append(row)
+        return front
 
 
 def _verdict(result: Result, misses: list[str]) -> str:
@@ -136,58 +214,6 @@ def _verdict(result: Result, misses: list[str]) -> str:
     return "misses" if misses else "meets"
 
 
-def gather(study: Study, store: Store) -> tuple[list[Board], Counter[str]]:
-    """The boards, and how many results were left out for each reason."""
-    by_scope: defaultdict[Scope, list[Result]] = defaultdict(list)
-    for result in map(Result.model_validate_json, store.results()):
-        if result.setup:
-            by_scope[result.scope].append(result)
-    boards: dict[tuple[Scope, str], Board] = {}
-    left_out: Counter[str] = Counter()
-    domain = cache(study.domain)
-    for scope, stored in by_scope.items():
-        current, reasons = _current(study, domain, store, scope, stored)
-        if current:
-            # `--notes 500` of 120 notes is the whole split: the notes themselves tell boards apart.
-            key = replace(scope, limit=None), current.exam.data_hash
-            boards.setdefault(key, Board(current.exam, [])).results.extend(current.results)
-        # A quick try that is wholly outdated, such as the first smoke run, is not missed.
-        if current or scope.limit is None:
-            left_out.update(reasons)
-    return _worth_showing([_newest(one) for one in boards.values()]), left_out
-
-
-def _current(
-    study: Study, domain: Callable[[str], Domain], store: Store, scope: Scope, stored: list[Result]
-) -> tuple[Board | None, list[str]]:
-    """The results that still hold, and the reason for each that does not."""
-    try:
-        exam = Exam(study, domain(scope.domain), store, scope, {})
-        exam.check([])
-    except UserError as error:
-        return None, [str(error)] * len(stored)
-    results, reasons = [], []
-    for one in (one for one in stored if one.prompt in exam.prompts.files):
-        try:
-            results.append(exam.refreshed(one))
-        except UserError as error:
-            reasons.append(str(error))
-    return Board(exam, results) if results else None, reasons
-
-
-def _newest(board: Board) -> Board:
-    by_age = sorted(board.results, key=lambda one: one.finished)
-    return Board(board.exam, list({(one.model, one.prompt): one for one in by_age}.values()))
-
-
-def _worth_showing(boards: list[Board]) -> list[Board]:
-    """Of the samples of one split, the largest and the latest: a quick try hides no full run."""
-    samples: defaultdict[Scope, list[Board]] = defaultdict(list)
-    for board in boards:
-        samples[replace(board.scope, limit=None)].append(board)
-    shown = []
-    for _, alike in sorted(samples.items(), key=lambda pair: str(pair[0])):
-        largest = max(alike, key=lambda board: board.notes)
-        latest = max(alike, key=lambda board: max(one.finished for one in board.results))
-        shown += [largest] if latest is largest else [largest, latest]
-    return shown
+def best_of(rows: Sequence[Row]) -> Row:
+    """The highest score; of equal scores, the quickest."""
+    return min(rows, key=lambda row: (row.rank, row.seconds or math.inf))

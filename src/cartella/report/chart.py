@@ -1,60 +1,22 @@
-"""Quality against time, as inline SVG that follows the page's light or dark colours."""
+"""The report's charts: quality against time, and a table's figures with their intervals."""
 
-import io
-import re
-from dataclasses import dataclass
 from typing import Any
 
-import matplotlib as mpl
-from markupsafe import Markup, escape
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullLocator, StrMethodFormatter
+from matplotlib.lines import Line2D
 
 from cartella.report.boards import Board, Row
+from cartella.report.drawing import COLOURS, INK, Drawing, canvas, svg_of, time_axis
+from cartella.report.table import SECONDS, Table
+from cartella.statistics.bootstrap import Estimate
 
-# Okabe and Ito's colour-blind palette, with a grey and a violet; all read on both backgrounds.
-COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#8a63d2", "#7f8c8d"]
 NUMBERED = 9
 LABEL_HEIGHT = 0.045
-# Matplotlib needs a real colour; the page's text colour replaces it afterwards.
-INK = "#010203"
-STYLE: dict[Any, Any] = {
-    "svg.fonttype": "none",
-    "text.parse_math": False,
-    "font.size": 9,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.grid": True,
-    "axes.axisbelow": True,
-    "grid.alpha": 0.12,
-    **dict.fromkeys(
-        [
-            "text.color",
-            "axes.labelcolor",
-            "axes.edgecolor",
-            "xtick.color",
-            "ytick.color",
-            "grid.color",
-        ],
-        INK,
-    ),
-}
 
 
-@dataclass(frozen=True)
-class Chart:
-    svg: Markup
-    legend: dict[str, str]
-
-
-def quality_against_time(board: Board, name: str) -> Chart | None:
+def quality_against_time(board: Board) -> Drawing | None:
     """None when no row has both a score and a time from the board's hardware."""
-    rows = [
-        row
-        for row in board.ranked
-        if row.timed_alike and row.result.timing.per_note.value and row.headline.value is not None
-    ]
+    rows = [row for row in board.ranked if row.seconds and row.headline.value is not None]
     if not rows:
         return None
     by_model = len({row.result.model for row in rows}) <= len(COLOURS)
@@ -62,16 +24,23 @@ def quality_against_time(board: Board, name: str) -> Chart | None:
         row.result.setup.family if row.result.setup and not by_model else row.result.model
         for row in rows
     ]
-    legend = {one: COLOURS[n % len(COLOURS)] for n, one in enumerate(sorted(set(groups)))}
-    with mpl.rc_context(STYLE | {"svg.hashsalt": name}):
-        figure = Figure(figsize=(7.6, 3.9), layout="constrained")
+    colours = {one: COLOURS[n % len(COLOURS)] for n, one in enumerate(sorted(set(groups)))}
+    with canvas(board.slug, 7.6, 4.3) as figure:
         axes = figure.add_subplot(xscale="log", ylim=(-0.04, 1.04), ylabel=board.scorecard.headline)
         for index, (row, group) in enumerate(zip(rows, groups, strict=True)):
-            _point(axes, row, legend[group], index)
-        _frame(axes, board)
-        drawing = io.StringIO()
-        figure.savefig(drawing, format="svg", transparent=True, metadata={"Date": None})
-    return Chart(_inline(drawing.getvalue(), rows), legend)
+            _point(axes, row, colours[group], index)
+        keys = [Line2D([], [], marker="o", ls="", color=one, label=n) for n, one in colours.items()]
+        if len(board.front) > 1:
+            times = [row.seconds or 0 for row in board.front]
+            scores = [row.headline.value or 0 for row in board.front]
+            keys += axes.step(times, scores, where="post", color=INK, lw=1, label="Pareto front")
+        time_axis(axes, most_ticks=8)
+        _levels(axes, board)
+        figure.legend(handles=keys, loc="outside lower center", ncols=4, frameon=False)
+        tips = [
+            f"{r.result.model} {r.result.prompt}: {r.headline}, {r.seconds:.2f} s" for r in rows
+        ]
+        return Drawing(svg_of(figure), tips)
 
 
 def _point(axes: Axes, row: Row, colour: str, index: int) -> None:
@@ -90,14 +59,7 @@ def _point(axes: Axes, row: Row, colour: str, index: int) -> None:
         )
 
 
-def _frame(axes: Axes, board: Board) -> None:
-    low, high = axes.get_xlim()
-    axes.set_xlim(low / 1.2, high * 1.2)
-    axes.set_xlabel("seconds per note (log scale)")
-    steps = (1, 2, 5) if high / low > 8 else (1, 1.5, 2, 3, 4, 5, 7)
-    axes.xaxis.set_major_locator(LogLocator(subs=steps))
-    axes.xaxis.set_minor_locator(NullLocator())
-    axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
+def _levels(axes: Axes, board: Board) -> None:
     levels = [(row.headline.value or 0, row.result.model) for row in board.rows if not row.rank]
     if least := board.scorecard.at_least.get(board.scorecard.headline):
         levels.append((least, "threshold"))
@@ -109,19 +71,26 @@ def _frame(axes: Axes, board: Board) -> None:
         axes.text(1.01, label_at, name, transform=axes.get_yaxis_transform(), va="center")
 
 
-def _inline(svg: str, rows: list[Row]) -> Markup:
-    """Drop what only a standalone file needs, and give each point a tooltip."""
-
-    def with_tooltip(match: re.Match[str]) -> str:
-        row = rows[int(match[1])]
-        result = row.result
-        words = (
-            f"{result.model} {result.prompt}: {row.headline}, {result.timing.per_note.value:.2f} s"
-        )
-        return f'<g class="point"><title>{escape(words)}</title>'
-
-    svg = re.sub(
-        r"<metadata>.*?</metadata>|<style.*?</style>", "", svg[svg.index("<svg") :], flags=re.S
-    )
-    svg = re.sub(r'<g id="point-(\d+)">', with_tooltip, svg)
-    return Markup(re.sub(r'<g id="[^"]*"', "<g", svg).replace(INK, "currentColor"))
+def dots(board: Board, table: Table) -> Drawing | None:
+    """The headline and the time of each line, in a colour for each group."""
+    if not table.labels or len(board.ranked) < 2:
+        return None
+    placed = [(group, line) for group, lines in enumerate(table.groups) for line in lines]
+    heights = [-(at + 0.6 * group) for at, (group, _) in enumerate(placed)]
+    with canvas(f"{board.slug} {table.key}", 9, 0.75 - 0.2 * (heights[-1] - 1)) as figure:
+        scores, times = figure.subplots(1, 2, width_ratios=[3, 2])
+        for axes, column in ((scores, board.exam.headline), (times, SECONDS)):
+            for (group, line), y in zip(placed, heights, strict=True):
+                if isinstance(one := line[column], Estimate) and one.value is not None:
+                    limits = [one.value] * 2 if one.low is None else [one.low, one.high]
+                    style = {"color": COLOURS[group % len(COLOURS)], "markevery": [2], "ms": 5}
+                    axes.plot([*limits, one.value], [y] * 3, "o-", linewidth=1.3, **style)
+            axes.set_ylim(heights[-1] - 0.7, 0.7)
+        names = [" · ".join(str(line[n]) for n in table.labels if line[n]) for _, line in placed]
+        scores.set_yticks(heights, names)
+        scores.set_xlabel(board.exam.headline)
+        times.set_yticks([])
+        times.set_visible(bool(times.lines))
+        if times.lines:
+            time_axis(times, most_ticks=5)
+        return Drawing(svg_of(figure))

@@ -3,16 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import asdict
 
-import pandas as pd
-
 from cartella.report.boards import Board, Row
 from cartella.statistics.bootstrap import Estimate, Ratio
-
-
-def _as_text(cell: object) -> object:
-    """Keep a spreadsheet from reading a name as a formula."""
-    is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{cell}" if is_formula else cell
+from cartella.tables.sheet import csv_text
 
 
 def _lines(board: Board, row: Row) -> Iterator[dict[str, object]]:
@@ -38,19 +31,20 @@ def _lines(board: Board, row: Row) -> Iterator[dict[str, object]]:
         "server_version": setup and setup.installed.server_version,
         "hardware": " | ".join(result.timing.hardware),
         "data_hash": board.exam.data_hash,
+        "rank": row.rank or "",
+        "against_best": row.place,
+        "p_against_best": row.standing.p,
+        "pareto_front": row in board.front,
     }
-    timed = [(seconds, 1.0) for seconds in result.timing.seconds if seconds is not None]
     measures: list[tuple[str, Estimate, list[Ratio]]] = [
         *((name, one, result.grades.counts[name]) for name, one in result.grades.estimates.items()),
         ("failure_rate", result.grades.failure_rate, [(result.grades.failed, result.answers)]),
-        *([("seconds_per_note", result.timing.per_note, timed)] if setup else []),
+        *([("seconds_per_note", result.timing.per_note, result.timing.counts)] if setup else []),
     ]
     for name, estimate, counts in measures:
         sums = {"part": sum(one[0] for one in counts), "whole": sum(one[1] for one in counts)}
-        line = identity | {"metric": name} | asdict(estimate) | sums | provenance
-        yield {column: _as_text(cell) for column, cell in line.items()}
+        yield identity | {"metric": name} | asdict(estimate) | sums | provenance
 
 
 def figures_csv(boards: list[Board]) -> str:
-    lines = [line for board in boards for row in board.rows for line in _lines(board, row)]
-    return pd.DataFrame(lines).to_csv(index=False, float_format="%.6f", lineterminator="\n")
+    return csv_text(line for board in boards for row in board.rows for line in _lines(board, row))

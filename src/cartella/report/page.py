@@ -1,4 +1,4 @@
-"""Render the leaderboard as one self-contained HTML page."""
+"""Render the report's pages, each one self-contained HTML file."""
 
 import math
 import platform
@@ -11,16 +11,17 @@ import jinja2
 from cartella import __version__
 from cartella.errors import UserError
 from cartella.report.boards import Board, Row
-from cartella.report.chart import quality_against_time
+from cartella.report.table import shown
 from cartella.run.result import Setup
 from cartella.scoring.words import bleu_signature
 from cartella.statistics.bootstrap import DRAWS, SEED
+from cartella.statistics.paired import p_equals
+from cartella.statistics.ranking import ALPHA, POWER
 from cartella.study.folder import Study
 from cartella.tables.text import read_text
 
-TEMPLATE = "leaderboard.html.j2"
 LEAST_SPAN = 0.4
-LIBRARIES = ("pytest", "pytest-benchmark", "ollama", "pydantic", "numpy", "sacrebleu")
+LIBRARIES = ("pytest", "pytest-benchmark", "ollama", "pydantic", "numpy", "scipy", "sacrebleu")
 
 
 @dataclass(frozen=True)
@@ -51,35 +52,46 @@ def _setups(board: Board) -> list[tuple[str, Setup]]:
     return list({(name, setup.installed): (name, setup) for name, setup in setups}.values())
 
 
-def render_page(study: Study, boards: list[Board], left_out: int) -> str:
-    folder = study.root / "reports"
-    packaged = jinja2.PackageLoader("cartella.report")
-    loaders = [
-        jinja2.FunctionLoader(
-            lambda name: read_text(p) if (p := folder / name).is_file() else None
-        ),
-        jinja2.PrefixLoader({"cartella": packaged}),
-        packaged,
-    ]
-    jinja = jinja2.Environment(
-        loader=jinja2.ChoiceLoader(loaders),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    jinja.globals.update(heat_map=_heat_map, setups=_setups, chart=quality_against_time)
-    versions = {"cartella": __version__, "Python": platform.python_version()}
-    try:
-        return jinja.get_template(TEMPLATE).render(
-            boards=boards,
-            left_out=left_out,
+class Pages:
+    def __init__(self, study: Study, **context: object) -> None:
+        self._folder = folder = study.root / "reports"
+        packaged = jinja2.PackageLoader("cartella.report")
+        loaders = [
+            jinja2.FunctionLoader(
+                lambda name: read_text(p) if (p := folder / name).is_file() else None
+            ),
+            jinja2.PrefixLoader({"cartella": packaged}),
+            packaged,
+        ]
+        self._jinja = jinja2.Environment(
+            loader=jinja2.ChoiceLoader(loaders),
+            autoescape=True,
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
+        self._jinja.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+        versions = {"cartella": __version__, "Python": platform.python_version()}
+        self._jinja.globals.update(
+            context,
+            heat_map=_heat_map,
+            setups=_setups,
+            shown=shown,
+            p_equals=p_equals,
             written=datetime.now(UTC),
             versions=versions | {name: version(name) for name in LIBRARIES},
             bleu_signature=bleu_signature(),
             draws=DRAWS,
             seed=SEED,
+            alpha=ALPHA,
+            power=POWER,
         )
-    except jinja2.TemplateError as error:
-        line = f", line {error.lineno}" if isinstance(error, jinja2.TemplateSyntaxError) else ""
-        raise UserError(f"{folder / TEMPLATE}{line}: {type(error).__name__}: {error}.") from None
+
+    def render(self, page: str, **extra: object) -> str:
+        name = f"{page}.html.j2"
+        try:
+            return self._jinja.get_template(name).render(extra, page=page)
+        except jinja2.TemplateError as error:
+            line = f", line {error.lineno}" if isinstance(error, jinja2.TemplateSyntaxError) else ""
+            kind = type(error).__name__
+            raise UserError(f"{self._folder / name}{line}: {kind}: {error}.") from None

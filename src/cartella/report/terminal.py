@@ -19,11 +19,13 @@ def _board_lines(board: Board) -> list[str]:
         time += " (other hardware)" * (seconds is not None and not row.timed_alike)
         time += " cached" * bool(result.timing.cached)
         failed = f"{result.grades.failed}/{result.answers}" if row.rank else ""
-        rows.append([result.model, result.prompt, str(row.headline), failed, time, row.verdict])
+        scores = [str(row.headline), row.place]
+        rows.append([result.model, result.prompt, *scores, failed, time, row.verdict])
     headers = [
         "model",
         "prompt",
         f"{board.scorecard.headline} [95%]",
+        "vs best",
         "failed",
         "s/note",
         "scorecard",
@@ -31,7 +33,10 @@ def _board_lines(board: Board) -> list[str]:
     lines = ["", f"{board.scope.task.capitalize()}: {board.title}", *table_lines(headers, rows)]
     if unlabelled := board.exam.unlabelled:
         lines.insert(2, f'Not scored: {unlabelled} with no "{board.scope.task.key}".')
-    return lines + [f"and {len(hidden)} more in the report"] * bool(hidden)
+    lines += [f"and {len(hidden)} more in the report"] * bool(hidden)
+    if board.resolution and (least := board.resolution.detectable(board.comparisons)) < 1:
+        lines.append(f"These notes can detect a difference of {least:.3f}. A smaller one may tie.")
+    return lines
 
 
 def summary(report: Report, just_run: Sequence[Result] | None = None) -> list[str]:
@@ -53,4 +58,12 @@ def summary(report: Report, just_run: Sequence[Result] | None = None) -> list[st
         lines.append(
             "These notes are synthetic. Put your own gold in the domain's private/ folder."
         )
-    return [*lines, f"Figures: {report.csv}", f"Report: {report.page}"]
+    for (domain, task), record in report.holdouts.items():
+        if record.looks:
+            lines.append(f"The {domain} {task} test notes have been looked at {record.how_often}.")
+    return [
+        *lines,
+        f"Note by note, with patient text: {report.drilldown}",
+        f"Figures: {report.csv}",
+        f"Report: {report.page}",
+    ]

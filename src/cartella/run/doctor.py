@@ -45,7 +45,7 @@ def examine(study: Study, host: str | None) -> Iterator[Finding]:
 
 
 def _study(study: Study) -> Iterator[Finding]:
-    if study.store_dir.parent != study.root:
+    if study.packaged:
         yield Finding("note", "not in a study, so checking the packaged one. See `cartella init`.")
     yield Finding("ok", f"study {study.root}, with {len(study.roster.models)} models in its roster")
 

@@ -8,14 +8,16 @@ from functools import cached_property
 from cartella.backends.chat import PASSING_FAULTS, InstalledModel, Reply, Request, Status
 from cartella.errors import UserError, unknown
 from cartella.hashing import fingerprint
+from cartella.run.looks import record_look
 from cartella.run.result import Result, Scope, Setup, Timing
-from cartella.scoring.grader import DEFINITIONS_VERSION, Grader
+from cartella.scoring.grader import DEFINITIONS_VERSION, GRADES_VERSION, Grader
+from cartella.statistics.bootstrap import Floats, Ratio, cluster_sums
 from cartella.store import Store
 from cartella.study.domain import Domain
 from cartella.study.folder import Study
 from cartella.study.roster import Encoder, Model
-from cartella.study.selection import labelled, refuse_overlap, sample
-from cartella.systems.answer import Answer
+from cartella.study.selection import labelled, notes_hash, refuse_overlap, sample
+from cartella.systems.answer import Answer, answers_hash
 from cartella.systems.baselines import baselines
 from cartella.systems.prompted import Prompted
 
@@ -35,7 +37,7 @@ class Exam:
         if scope.split == "test":
             dev = [note for note in domain.gold if note.split == "dev"]
             refuse_overlap(pool, dev, "A test note must be unseen: put both in one split.")
-        self.available = len(pool)
+        self.pool = pool
         self.notes = sample(pool, scope.limit)
         self.prompts = domain.prompts(scope.task)
         self.grader = Grader(study, scope.task, domain.codebook, self.notes, encoders)
@@ -44,24 +46,27 @@ class Exam:
     @cached_property
     def data_hash(self) -> str:
         """The notes, labels and clusters that are scored."""
-        return fingerprint(
-            self.grader.clusters,
-            [
-                (
-                    note.text,
-                    note.corrected,
-                    sorted((note.fields or {}).items()),
-                    *sorted(note.unscored),
-                )
-                for note in self.notes
-            ],
-        )
+        return notes_hash(self.notes)
+
+    @property
+    def available(self) -> int:
+        return len(self.pool)
+
+    @property
+    def headline(self) -> str:
+        return self.grader.scorecard.headline
+
+    def sums(self, counts: Sequence[Sequence[Ratio]]) -> Floats:
+        """Columns of per-answer counts, summed by cluster."""
+        repeats = len(counts[0]) // len(self.notes)
+        return cluster_sums(counts, self.grader.clusters * repeats)
 
     @cached_property
     def _scoring_hash(self) -> str:
         return fingerprint(
             self.data_hash,
             DEFINITIONS_VERSION,
+            GRADES_VERSION,
             self.domain.codebook.model_dump(mode="json"),
             self.grader.path.read_bytes().hex(),
             self.study.roster.model_dump(include={"encoders"}),
@@ -131,17 +136,28 @@ class Exam:
 
     def refreshed(self, stored: Result) -> Result:
         """A model's result as the study stands now, scored again from its replies if need be."""
+        model, setup, system = self._behind(stored)
+        same_requests = stored.requests_hash == self.requests_hash(system)
+        if same_requests and stored.scoring_hash == self._scoring_hash:
+            setup = replace(setup, family=model.family, size_class=model.size_class)
+            return stored.model_copy(update={"setup": setup})
+        answers = self.answers(stored)
+        result = self.result(model, setup.installed, system, answers, setup.load_seconds)
+        return self.save(result.model_copy(update={"finished": stored.finished}))
+
+    def _behind(self, stored: Result) -> tuple[Model, Setup, Prompted]:
         setup = stored.setup
         assert setup is not None
         listed = self.study.roster.named([setup.tag])
         model = next((one for one in listed if one.id == stored.model), None)
         if model is None:
             raise UserError(f"the roster no longer has a model called {stored.model}.")
-        system = self.system(model, setup.installed, stored.prompt)
+        return model, setup, self.system(model, setup.installed, stored.prompt)
+
+    def answers(self, stored: Result) -> list[Answer]:
+        """A model's answers to the questions, read again from its stored replies."""
+        _, setup, system = self._behind(stored)
         same_requests = stored.requests_hash == self.requests_hash(system)
-        if same_requests and stored.scoring_hash == self._scoring_hash:
-            setup = replace(setup, family=model.family, size_class=model.size_class)
-            return stored.model_copy(update={"setup": setup})
         answers = []
         for position, (text, repeat) in enumerate(self.questions):
             reply = self._store.reply(setup.installed, system.request(text, repeat))
@@ -154,8 +170,7 @@ class Exam:
             if not reply:
                 raise UserError("a reply for the current notes, prompt and options is not stored.")
             answers.append(system.read(text, reply))
-        result = self.result(model, setup.installed, system, answers, setup.load_seconds)
-        return self.save(result.model_copy(update={"finished": stored.finished}))
+        return answers
 
     def _graded(self, name: str, answers: Sequence[Answer]) -> Result:
         repeats = len(answers) // len(self.notes)
@@ -163,7 +178,7 @@ class Exam:
             scope=self.scope,
             model=name,
             scoring_hash=self._scoring_hash,
-            answers_hash=fingerprint([(a.status, a.corrected, dict(a.fields)) for a in answers]),
+            answers_hash=answers_hash(answers),
             finished=datetime.now(UTC),
             grades=self.grader.grade(answers),
             timing=Timing.of(answers, self.grader.clusters * repeats),
@@ -180,6 +195,9 @@ class Exam:
                 and earlier.answers_hash == result.answers_hash
             ):
                 result = _with_earlier(result, earlier)
+        if result.setup and result.unanswered < result.answers:
+            subject = f"{result.setup.installed.digest} {result.requests_hash}"
+            record_look(self._store, self.scope.domain, self.scope.task, subject, self.notes)
         self._store.put_result(result.key, result.model_dump_json())
         return result
 

@@ -20,9 +20,14 @@ from cartella.study.folder import Study
 from cartella.study.roster import Limits, Model
 from cartella.study.tasks import Task
 from cartella.systems.answer import Answer
+from cartella.systems.prompted import Prompted
 
 # Takes the lazy answers and their number, and returns them all: the place to time each one.
 Driver = Callable[[Iterator[Answer], int], list[Answer]]
+
+
+def _all_at_once(answers: Iterator[Answer], _: int) -> list[Answer]:
+    return list(answers)
 
 
 @dataclass(frozen=True)
@@ -41,21 +46,22 @@ class Grid:
         self.exams = exams
         self.installed: dict[str, InstalledModel] = {}
         self.progress = Progress()
-        self._server, self._store, self._limits = server, store, limits
+        self._server, self.store, self._limits = server, store, limits
         self._windows: defaultdict[str, int] = defaultdict(int)
+
+    def can_run(self, cell: Cell) -> bool:
+        return cell.model.id in self.installed and cell.task in self.exams
 
     def plan(self, cells: Sequence[Cell]) -> None:
         """Count the replies that the store lacks, and find one window per model that fits all."""
         for cell in cells:
-            if not (installed := self.installed.get(cell.model.id)):
-                continue
-            exam = self.exams[cell.task]
-            system = exam.system(cell.model, installed, cell.prompt)
+            installed = self.installed[cell.model.id]
+            exam, system = self.exams[cell.task], self.system(cell)
             requests = (system.request(text, repeat) for text, repeat in exam.questions)
             windows = {
                 reply_key(installed, request): likely_window(installed, request)
                 for request in requests
-                if not self._store.reply(installed, request)
+                if not self.store.reply(installed, request)
             }
             name = cell.model.id
             self.progress.expect((name, cell.task), len(windows))
@@ -63,11 +69,19 @@ class Grid:
 
     def generator(self, model: Model) -> closing[Generator]:
         installed, window = self.installed[model.id], self._windows[model.id]
-        return closing(Generator(self._server, self._store, installed, self._limits, window))
+        return closing(Generator(self._server, self.store, installed, self._limits, window))
 
-    def run(self, cell: Cell, generator: Generator, drive: Driver) -> Result:
-        exam = self.exams[cell.task]
-        system = exam.system(cell.model, generator.model, cell.prompt)
+    def system(self, cell: Cell) -> Prompted:
+        return self.exams[cell.task].system(cell.model, self.installed[cell.model.id], cell.prompt)
+
+    def is_stored(self, cell: Cell) -> bool:
+        """Whether the case can run with no new reply."""
+        system, installed = self.system(cell), self.installed[cell.model.id]
+        questions = self.exams[cell.task].questions
+        return all(self.store.reply(installed, system.request(*one)) for one in questions)
+
+    def run(self, cell: Cell, generator: Generator, drive: Driver = _all_at_once) -> Result:
+        exam, system = self.exams[cell.task], self.system(cell)
         warm_up = system.request("")
 
         def ask(request: Request) -> Reply:
@@ -125,5 +139,4 @@ def open_grid(study: Study, options: RunOptions, cells: Sequence[Cell]) -> Itera
                 pull(server, model)
             if installed := server.find(model.tag):
                 grid.installed[model.id] = installed
-        grid.plan(cells)
         yield grid

@@ -1,6 +1,6 @@
 """What a user asks the benchmark to run. Light enough to import while collecting."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from cartella.study.gold import Split
 from cartella.study.roster import Model
@@ -11,13 +11,13 @@ from cartella.study.tasks import Task
 class RunOptions:
     domain: str
     split: Split
-    limit: int | None
-    repeats: int
     sampling: str
     host: str | None
-    pull: bool
-    cosine: bool
-    encoders: list[str]
+    limit: int | None = None
+    repeats: int = 1
+    pull: bool = False
+    cosine: bool = False
+    encoders: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

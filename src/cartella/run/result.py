@@ -9,7 +9,7 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict
 from cartella.backends.chat import PASSING_FAULTS, InstalledModel
 from cartella.hashing import fingerprint
 from cartella.scoring.grader import Grades
-from cartella.statistics.bootstrap import Estimate, estimate_mean
+from cartella.statistics.bootstrap import Estimate, Ratio, estimate_mean
 from cartella.study.gold import Split
 from cartella.study.tasks import Task
 from cartella.systems.answer import Answer
@@ -27,6 +27,11 @@ class Scope:
     repeats: int
 
 
+def timed(seconds: Sequence[float | None]) -> list[Ratio]:
+    """A refusal or a lost connection has no time: counted, it would make a model look quick."""
+    return [(0.0, 0.0) if one is None else (one, 1.0) for one in seconds]
+
+
 @dataclass(frozen=True)
 class Timing:
     seconds: list[float | None]
@@ -35,12 +40,14 @@ class Timing:
     hardware: list[str]
     """Each distinct hardware and concurrency behind `seconds`."""
 
+    @property
+    def counts(self) -> list[Ratio]:
+        return timed(self.seconds)
+
     @classmethod
     def of(cls, answers: Sequence[Answer], clusters: Sequence[int]) -> "Timing":
         replies = [answer.reply for answer in answers if answer.reply]
         seconds = [answer.reply.seconds if answer.reply else None for answer in answers]
-        # A refusal or a lost connection has no time: counted, it would make a model look quick.
-        counts = [(0.0, 0.0) if one is None else (one, 1.0) for one in seconds]
         hardware = {
             reply.hardware + ("" if reply.concurrency == 1 else f", {reply.concurrency} at once")
             for reply in replies
@@ -48,7 +55,7 @@ class Timing:
         }
         return cls(
             seconds=seconds,
-            per_note=estimate_mean(counts, clusters),
+            per_note=estimate_mean(timed(seconds), clusters),
             cached=sum(reply.cached for reply in replies),
             hardware=sorted(hardware),
         )
@@ -90,6 +97,10 @@ class Result(BaseModel):
     @property
     def key(self) -> str:
         return fingerprint(list(vars(self.scope).values()), self.model, self.prompt)
+
+    @property
+    def name(self) -> str:
+        return f"{self.model}/{self.prompt}" if self.prompt else self.model
 
     @property
     def answers(self) -> int:

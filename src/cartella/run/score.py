@@ -1,11 +1,17 @@
-"""Score a file of answers, wherever they came from, against a gold file."""
+"""Score or compare files of answers, wherever they came from, against a gold file."""
 
+import os
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from cartella.backends.chat import Status
 from cartella.errors import UserError
+from cartella.run.looks import record_look
 from cartella.scoring.grader import Grader, Grades
+from cartella.statistics.bootstrap import cluster_sums
+from cartella.statistics.paired import Comparison, compare
+from cartella.store import open_store
 from cartella.study.codebook import Codebook
 from cartella.study.folder import Study
 from cartella.study.gold import Note, Split, read_gold
@@ -13,7 +19,7 @@ from cartella.study.roster import Encoder
 from cartella.study.rows import Label, Row, read_rows
 from cartella.study.selection import labelled
 from cartella.study.tasks import Task
-from cartella.systems.answer import Answer
+from cartella.systems.answer import Answer, answers_hash
 
 MISSING = Answer("missing")
 
@@ -43,20 +49,44 @@ def read_answers(
     return answers
 
 
-def score_file(
+@dataclass(frozen=True)
+class Scored:
+    grades: list[Grades]
+    """One for each file."""
+    clusters: list[int]
+    unlabelled: int
+
+    def comparisons(self) -> dict[str, Comparison]:
+        """The second file minus the first, on every metric."""
+        names = list(dict.fromkeys(name for one in self.grades for name in one.counts))
+        no_cases = [(0.0, 0.0)] * len(self.clusters)
+        before, after = (
+            cluster_sums([one.counts.get(name, no_cases) for name in names], self.clusters)
+            for one in self.grades
+        )
+        return dict(zip(names, compare(before, after), strict=True))
+
+
+def score_files(
     study: Study,
     task: Task,
-    *,
     domain: str,
     gold_path: Path,
-    answers_path: Path,
+    answer_paths: Sequence[Path],
     split: Split | None,
     encoders: Mapping[str, Encoder],
-) -> tuple[Grades, int]:
-    """The grades, and how many notes have no label to score. A missing answer has failed."""
+) -> Scored:
+    """A missing answer has failed."""
     codebook = study.domain(domain).codebook
     gold = read_gold([gold_path], codebook)
     notes, unlabelled = labelled(gold, task, split, str(gold_path))
-    answers = read_answers(answers_path, task, codebook, gold)
+    files = [read_answers(path, task, codebook, gold) for path in answer_paths]
+    sets = [[answers.get(note.id, MISSING) for note in notes] for answers in files]
     grader = Grader(study, task, codebook, notes, encoders)
-    return grader.grade([answers.get(note.id, MISSING) for note in notes]), unlabelled
+    grades = [grader.grade(answers) for answers in sets]
+    recorded = not study.packaged and os.access(study.root, os.W_OK)
+    if recorded and any(note.split == "test" for note in notes):
+        with open_store(study.store_dir) as store:
+            for answers in sets:
+                record_look(store, domain, task, answers_hash(answers), notes)
+    return Scored(grades, grader.clusters, unlabelled)

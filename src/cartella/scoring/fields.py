@@ -1,7 +1,10 @@
 """Field metrics for extracted values: filled or empty, exact, and normalised."""
 
 import unicodedata
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
 
 from cartella.scoring.counts import Confusion
 from cartella.statistics.bootstrap import Ratio
@@ -10,29 +13,73 @@ from cartella.study.gold import Note
 from cartella.study.values import normalise
 from cartella.systems.answer import Answer
 
+Outcome = Literal["right", "format_only", "wrong_value", "missed", "invented"]
 
-def field_metrics(note: Note, answer: Answer, codebook: Codebook) -> dict[str, Ratio]:
+
+@dataclass(frozen=True)
+class Tally:
+    """What became of one field's filled cells."""
+
+    right: int = 0
+    format_only: int = 0
+    wrong_value: int = 0
+    missed: int = 0
+    invented: int = 0
+
+    @property
+    def confusion(self) -> Confusion:
+        """By value, as in the normalised metrics."""
+        wrong = self.wrong_value
+        return Confusion(self.right + self.format_only, self.invented + wrong, self.missed + wrong)
+
+    @property
+    def errors(self) -> int:
+        return self.wrong_value + self.missed + self.invented
+
+
+def outcomes(note: Note, answer: Answer, codebook: Codebook) -> dict[str, Outcome]:
+    """For each scored field that the gold or the answer fills."""
     gold, given = note.fields or {}, answer.fields
 
-    def exact(name: str) -> bool:
-        return unicodedata.normalize("NFC", given[name]) == unicodedata.normalize("NFC", gold[name])
-
-    def same_value(name: str) -> bool:
+    def outcome(name: str) -> Outcome:
+        if name not in given:
+            return "missed"
+        if name not in gold:
+            return "invented"
+        if unicodedata.normalize("NFC", given[name]) == unicodedata.normalize("NFC", gold[name]):
+            return "right"
         value = normalise(codebook, name, given[name])
-        return value is not None and value == normalise(codebook, name, gold[name])
+        same = value is not None and value == normalise(codebook, name, gold[name])
+        return "format_only" if same else "wrong_value"
 
-    def family(prefix: str, names: set[str], agree: Callable[[str], bool]) -> dict[str, Ratio]:
-        wanted, filled = names & gold.keys(), names & given.keys()
-        right = sum(map(agree, wanted & filled))
+    filled = (gold.keys() | given.keys()) - note.unscored
+    return {name: outcome(name) for name in codebook.fields if name in filled}
+
+
+def tallies(pairs: Iterable[tuple[Note, Answer]], codebook: Codebook) -> dict[str, Tally]:
+    counts: dict[str, Counter[str]] = {name: Counter() for name in codebook.fields}
+    for note, answer in pairs:
+        for name, outcome in outcomes(note, answer, codebook).items():
+            counts[name][outcome] += 1
+    return {name: Tally(**one) for name, one in counts.items()}
+
+
+def field_metrics(note: Note, answer: Answer, codebook: Codebook) -> dict[str, Ratio]:
+    found = outcomes(note, answer, codebook)
+
+    def family(prefix: str, names: set[str], *agreeing: Outcome) -> dict[str, Ratio]:
+        cells = [outcome for name, outcome in found.items() if name in names]
+        right = sum(outcome in agreeing for outcome in cells)
+        errors = len(cells) - right
         # A wrong value is one false positive and one false negative, but only one cell.
-        counts = Confusion(right, len(filled) - right, len(wanted) - right)
-        ratios = {"accuracy": (right + len(names - wanted - filled), len(names)), **counts.ratios()}
+        counts = Confusion(right, errors - cells.count("missed"), errors - cells.count("invented"))
+        ratios = {"accuracy": (len(names) - errors, len(names)), **counts.ratios()}
         return {f"{prefix}_{name}": ratio for name, ratio in ratios.items()}
 
     scored = codebook.fields.keys() - note.unscored
     typed = {name for name in scored if codebook.fields[name].normalised}
     return (
-        family("foef", scored, lambda _: True)
-        | family("exact", scored, exact)
-        | family("norm", typed, same_value)
+        family("foef", scored, "right", "format_only", "wrong_value")
+        | family("exact", scored, "right")
+        | family("norm", typed, "right", "format_only")
     )

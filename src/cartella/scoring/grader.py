@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from cartella.backends.chat import Status
 from cartella.errors import UserError
 from cartella.scoring.cosine import cosine_metric
 from cartella.scoring.counts import Metric
+from cartella.scoring.fields import Tally, tallies
 from cartella.scoring.scorecard import load_scorecard, place_of, scorecard_path
 from cartella.statistics.bootstrap import Estimate, Ratio, estimate_scores
 from cartella.study.codebook import Codebook
@@ -19,8 +20,10 @@ from cartella.study.selection import clusters
 from cartella.study.tasks import Task
 from cartella.systems.answer import Answer
 
-# Raise it when a built-in metric or its interval changes, so that stored results are scored again.
+# Raising either has stored results scored again. The first is for a change to a built-in metric,
+# and also outdates the gate's baselines. The second is for intervals and the rest of `Grades`.
 DEFINITIONS_VERSION = 1
+GRADES_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,7 @@ class Grades:
     estimates: dict[str, Estimate]
     statuses: list[str]
     failure_rate: Estimate
+    fields: dict[str, Tally] = field(default_factory=dict)
 
     @property
     def failures(self) -> dict[str, int]:
@@ -43,6 +47,10 @@ class Grades:
     @property
     def failure_summary(self) -> str:
         return ", ".join(f"{count} {name}" for name, count in sorted(self.failures.items()))
+
+    @property
+    def failed_text(self) -> str:
+        return f"{self.failed} failed" + f": {self.failure_summary}" * bool(self.failed)
 
 
 class Grader:
@@ -61,7 +69,7 @@ class Grader:
         self.encoders = study.roster.pick_encoders(self.scorecard.encoders)
         if task is Task.CORRECTION:
             self.encoders |= encoders
-        self._codebook = codebook
+        self._task, self._codebook = task, codebook
         self._notes = notes
         self._metrics: list[Metric] = [
             *self.scorecard.metrics,
@@ -78,8 +86,8 @@ class Grader:
         The repeats of a note share its cluster: they are not new evidence about other notes.
         """
         repeats = len(answers) // len(self._notes)
-        pairs = zip([*self._notes] * repeats, answers, strict=True)
-        rows = [self._measure(note, answer) for note, answer in pairs]
+        pairs = list(zip([*self._notes] * repeats, answers, strict=True))
+        rows = [self.measure(note, answer) for note, answer in pairs]
         names = dict.fromkeys(name for row in rows for name in row)
         counts = {name: [row.get(name, (0, 0)) for row in rows] for name in names}
         groups = self.clusters * repeats
@@ -89,9 +97,10 @@ class Grader:
             estimates=estimate_scores(counts, groups),
             statuses=[str(answer.status) for answer in answers],
             failure_rate=estimate_scores(failed, groups)["failed"],
+            fields=tallies(pairs, self._codebook) if self._task is Task.EXTRACTION else {},
         )
 
-    def _measure(self, note: Note, answer: Answer) -> dict[str, Ratio]:
+    def measure(self, note: Note, answer: Answer) -> dict[str, Ratio]:
         row: dict[str, Ratio] = {}
         for metric in self._metrics:
             try:

@@ -25,6 +25,8 @@ class Scorecard(Settings):
     at_least: dict[str, Share] = {}
     max_failures: Share = 0.05
     expected_to_miss: list[str] = []
+    max_drop: Share = 0.05
+    max_slowdown: Annotated[float, pydantic.Field(gt=1)] | None = 2.0
 
     def misses(
         self,

@@ -28,6 +28,15 @@ def tokens(text: str) -> list[str]:
     return TOKEN.findall(unicodedata.normalize("NFC", text).lower().translate(DASHES))
 
 
+def written_words(text: str) -> list[tuple[str, str]]:
+    """Each token, with the text from it to the next."""
+    text = unicodedata.normalize("NFC", text)
+    found = list(TOKEN.finditer(text.translate(DASHES)))
+    cuts = [0, *(match.start() for match in found[1:]), len(text)]
+    words = [(match[0].lower(), text[cuts[n] : cuts[n + 1]]) for n, match in enumerate(found)]
+    return words or [("", text)] * bool(text)
+
+
 def word_counts(answer: str, gold: str) -> Confusion:
     """Words matched by frequency: each surplus occurrence is an error."""
     given, wanted = Counter(tokens(answer)), Counter(tokens(gold))

@@ -4,8 +4,9 @@ Every metric is a ratio of two per-note counts, each summed over the notes. A re
 vector of weights, and all the draws of all the metrics are one matrix product.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,9 +15,13 @@ DRAWS = 10_000
 SEED = 0
 TAIL = 0.025
 WEIGHTS_AT_ONCE = 2_000_000
+# Sums are rounded to this, so that their order never decides a tie or a threshold.
+DIGITS = 12
 
 Ratio = tuple[float, float]
 Floats = NDArray[np.float64]
+Blend = Mapping[int, float]
+"""A weighted sum of columns: one alone, an average, or with negative weights a difference."""
 
 
 @dataclass(frozen=True)
@@ -28,76 +33,135 @@ class Estimate:
     low: float | None = None
     high: float | None = None
 
-    def __str__(self) -> str:
+    def __format__(self, spec: str) -> str:
         if self.value is None:
             return "no cases"
-        interval = "" if self.low is None else f" [{self.low:.3f}, {self.high:.3f}]"
-        return f"{self.value:.3f}{interval}"
+        spec = spec or ".3f"
+        interval = "" if self.low is None else f" [{self.low:{spec}}, {self.high:{spec}}]"
+        return f"{self.value:{spec}}{interval}"
+
+    def __str__(self) -> str:
+        return format(self)
 
 
-def _cluster_sums(counts: Sequence[Sequence[Ratio]], clusters: Sequence[int]) -> Floats:
-    """Shape (clusters, metrics, 2)."""
+def cluster_sums(counts: Sequence[Sequence[Ratio]], clusters: Sequence[int]) -> Floats:
+    """Columns of per-note counts, summed by cluster. Shape (clusters, columns, 2)."""
     sums = np.zeros((max(clusters) + 1, len(counts), 2))
     np.add.at(sums, np.asarray(clusters), np.asarray(counts, dtype=float).swapaxes(0, 1))
     return sums
 
 
-def _resample(sums: Floats) -> Floats:
-    """Each draw's totals, shape (metrics, 2, draws). Equal cluster counts get equal draws."""
-    size = len(sums)
+def ratio(part: Floats, whole: Floats) -> Floats:
+    """NaN where there are no cases."""
+    quotient: Floats = part / np.where(whole > 0, whole, np.nan)
+    return quotient
+
+
+def influence(sums: Floats) -> Floats:
+    """How far each cluster pulls each column's ratio. Shape (clusters, columns)."""
+    part, whole = sums.sum(axis=0).T
+    return ratio(sums[..., 0] - ratio(part, whole) * sums[..., 1], whole)
+
+
+def _weights(size: int) -> Iterator[Floats]:
     random = np.random.default_rng(SEED)
     step = max(1, WEIGHTS_AT_ONCE // size)
-    totals = []
     for start in range(0, DRAWS, step):
         draws = min(step, DRAWS - start)
         picks = random.integers(size, size=(draws, size)) + size * np.arange(draws)[:, None]
-        weights = np.bincount(picks.ravel(), minlength=draws * size).reshape(draws, size)
-        totals.append(weights @ sums.reshape(size, -1))
-    return np.concatenate(totals).T.reshape(-1, 2, DRAWS)
+        yield np.bincount(picks.ravel(), minlength=draws * size).reshape(draws, size).astype(float)
 
 
-def _mean_ratio(top: Floats, bottom: Floats) -> float:
-    return float(np.mean(top[bottom > 0] / bottom[bottom > 0]))
+@lru_cache(maxsize=2)
+def _kept_weights(size: int) -> list[Floats]:
+    return list(_weights(size))
+
+
+@cache
+def _imagined_weight() -> Floats:
+    return np.random.default_rng([SEED, 1]).gamma(0.5, size=DRAWS)
+
+
+class Resampled:
+    """The draws of some columns of counts. Equal numbers of clusters get equal draws."""
+
+    def __init__(self, sums: Floats) -> None:
+        size = len(sums)
+        weights = _kept_weights(size) if size * DRAWS <= 4 * WEIGHTS_AT_ONCE else _weights(size)
+        flat = sums.reshape(size, -1).T
+        totals = np.concatenate([flat @ chunk.T for chunk in weights], axis=1)
+        self._sums, self._tops, self._bottoms = sums, totals[::2], totals[1::2]
+
+    def _plain(self, blend: Blend) -> tuple[float, Floats]:
+        """The blend's observed value, and its value in each draw."""
+        columns, shares = list(blend), np.array(list(blend.values()))
+        value = shares @ ratio(*self._sums[:, columns].sum(axis=0).T)
+        draws = shares @ ratio(self._tops[columns], self._bottoms[columns])
+        return round(float(value), DIGITS) + 0.0, draws
+
+    def score(self, blend: Blend) -> Estimate:
+        """A metric that lies in 0..1, or an average of such.
+
+        A resample holds only the errors that the sample happened to have, so near 0 or 1 a plain
+        percentile interval is too narrow, and at a perfect score it has no width. Each draw
+        therefore gains an imagined note of average size: all wrong for the lower limit, all right
+        for the upper. Its weight is Gamma(1/2), which puts a perfect score's lower limit close to
+        Jeffreys'.
+        """
+        value, draws = self._plain(blend)
+        if np.isnan(value):
+            return Estimate()
+        columns, shares = list(blend), np.array(list(blend.values()))
+        wholes = self._sums[:, columns, 1]
+        imagined = np.outer(wholes.sum(0) / np.count_nonzero(wholes, axis=0), _imagined_weight())
+        top, bottom = self._tops[columns], self._bottoms[columns] + imagined
+        low, high = shares @ (top / bottom), shares @ ((top + imagined) / bottom)
+        return _estimate(value, draws, low, np.minimum(high, 1))
+
+    def mean(self, blend: Blend) -> Estimate:
+        """The percentile interval of an unbounded mean. One measured cluster gives no interval."""
+        value, draws = self._plain(blend)
+        if np.isnan(value):
+            return Estimate()
+        if np.count_nonzero(self._sums[:, list(blend), 1], axis=0).min() == 1:
+            return Estimate(value, value)
+        return _estimate(value, draws, draws, draws)
+
+    def difference(self, before: Blend, after: Blend) -> Estimate:
+        """`after` minus `before`, on the same draws.
+
+        Where few notes differ, the percentile interval is too narrow, as it is near 1. So each
+        draw gains an imagined note that differs as much as those do, against each limit in turn.
+        """
+        blend = {at: after.get(at, 0) - before.get(at, 0) for at in [*before, *after]}
+        value, draws = self._plain(blend)
+        if np.isnan(value):
+            return Estimate()
+        own, shares = self._sums[:, list(blend)], np.array(list(blend.values()))
+        gaps = ratio(own[..., 0], own[..., 1].sum(axis=0)) @ shares
+        # A cluster differs in its part, or, as with an invented value, in its whole alone.
+        differs = np.abs(np.einsum("kcx,c->kx", own, shares)).max(axis=1) > 10.0**-DIGITS
+        pulls = np.maximum(np.abs(gaps), np.abs(influence(own) @ shares))[differs]
+        imagined = _imagined_weight() * np.sqrt(np.mean(pulls**2)) if len(pulls) else 0
+        low, high = np.maximum(draws - imagined, -1), np.minimum(draws + imagined, 1)
+        return _estimate(value, draws, low, high)
+
+
+def _estimate(value: float, draws: Floats, lows: Floats, highs: Floats) -> Estimate:
+    def limit(values: Floats, tail: float) -> float:
+        return round(float(np.quantile(values[~np.isnan(values)], tail)), DIGITS) + 0.0
+
+    low, high = min(limit(lows, TAIL), value), max(limit(highs, 1 - TAIL), value)
+    return Estimate(value, float(np.nanmean(draws)), low, high)
 
 
 def estimate_scores(
     counts: Mapping[str, Sequence[Ratio]], clusters: Sequence[int]
 ) -> dict[str, Estimate]:
-    """Estimates for metrics that lie in 0..1. Notes of one cluster are resampled together.
-
-    A resample holds only the errors that the sample happened to have, so near 0 or 1 a plain
-    percentile interval is too narrow, and at a perfect score it has no width. Each draw therefore
-    gains an imagined note of average size: all wrong for the lower limit, all right for the upper.
-    Its weight is Gamma(1/2), which puts a perfect score's lower limit close to Jeffreys'.
-    """
-    sums = _cluster_sums(list(counts.values()), clusters)
-    weight = np.random.default_rng([SEED, 1]).gamma(0.5, size=DRAWS)
-    estimates = {}
-    for name, own, (top, bottom) in zip(counts, sums.swapaxes(0, 1), _resample(sums), strict=True):
-        part, whole = own.sum(axis=0)
-        if whole == 0:
-            estimates[name] = Estimate()
-            continue
-        # Rounded, so that the order of a sum never decides a tie or a threshold.
-        value = round(float(part / whole), 12)
-        imagined = weight * whole / np.count_nonzero(own[:, 1])
-        low = float(np.quantile(top / (bottom + imagined), TAIL))
-        high = float(np.quantile((top + imagined) / (bottom + imagined), 1 - TAIL))
-        estimates[name] = Estimate(
-            value, _mean_ratio(top, bottom), min(low, value), min(max(high, value), 1.0)
-        )
-    return estimates
+    """Estimates for metrics that lie in 0..1. Notes of one cluster are resampled together."""
+    resampled = Resampled(cluster_sums(list(counts.values()), clusters))
+    return {name: resampled.score({column: 1}) for column, name in enumerate(counts)}
 
 
 def estimate_mean(counts: Sequence[Ratio], clusters: Sequence[int]) -> Estimate:
-    """The percentile interval of an unbounded mean. One measured cluster gives no interval."""
-    sums = _cluster_sums([counts], clusters)
-    part, whole = sums[:, 0].sum(axis=0)
-    if whole == 0:
-        return Estimate()
-    top, bottom = _resample(sums)[0]
-    value, mean = float(part / whole), _mean_ratio(top, bottom)
-    if np.count_nonzero(sums[:, 0, 1]) == 1:
-        return Estimate(value, mean)
-    low, high = np.quantile(top[bottom > 0] / bottom[bottom > 0], [TAIL, 1 - TAIL])
-    return Estimate(value, mean, float(low), float(high))
+    return Resampled(cluster_sums([counts], clusters)).mean({0: 1})

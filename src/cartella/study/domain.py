@@ -55,6 +55,10 @@ class Domain:
         return read_gold(self.gold_files, self.codebook)
 
     @property
+    def private(self) -> bool:
+        return self.gold_files[0].parent != self.folder
+
+    @property
     def gold_source(self) -> str:
         return ", ".join(map(str, self.gold_files))
 

@@ -1,5 +1,6 @@
 """Find a study, and the files inside it."""
 
+import os
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -32,6 +33,20 @@ class Study:
             if (folder / ROSTER).is_file():
                 return cls(folder, folder / ".cartella", folder / "reports" / "out")
         return cls(packaged_root(), start / ".cartella", start / ".cartella" / "reports")
+
+    @property
+    def packaged(self) -> bool:
+        """Whether this is the engine's own study, used from outside any."""
+        return self.store_dir.parent != self.root
+
+    @property
+    def records_dir(self) -> Path:
+        """Where baselines and frozen choices are kept."""
+        return self.store_dir if self.packaged else self.root / "benchmarks"
+
+    def relative(self, place: object) -> str:
+        """A path or a message, without the study's own place on this machine."""
+        return str(place).replace(f"{self.root}{os.sep}", "")
 
     @cached_property
     def roster(self) -> Roster:

@@ -8,8 +8,10 @@ from functools import partial
 from pathlib import Path
 
 import jinja2
+import jinja2.meta
 
 from cartella.errors import UserError
+from cartella.hashing import fingerprint
 from cartella.study.tasks import Task
 from cartella.tables.text import read_text
 
@@ -69,6 +71,18 @@ class Prompts:
             raise UserError(f"{where}: {type(error).__name__}{detail}.") from None
         texts = [(role, text.strip()) for role, text in [*turns, ("user", rest)]]
         return [{"role": role, "content": text} for role, text in texts if text]
+
+    def pin(self, name: str) -> str:
+        """A hash that needs no gold: of the template, what it includes, and what it renders."""
+        path = self.files[name]
+        sources: dict[str, str] = {}
+        waiting = [f"{path.parent.name}/{path.name}"]
+        while waiting:
+            if (one := waiting.pop()) not in sources and (found := self._source(one)):
+                sources[one] = found[0]
+                included = jinja2.meta.find_referenced_templates(self._jinja.parse(found[0]))
+                waiting += filter(None, included)
+        return fingerprint(sorted(sources.values()), self.messages(name, STAND_IN))
 
     def check(self, name: str) -> None:
         """Render without a real note, to find mistakes before any model time is spent."""

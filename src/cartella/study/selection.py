@@ -61,3 +61,12 @@ def clusters(notes: Sequence[Note]) -> list[int]:
     for note_id in sorted(roots):
         numbers.setdefault(roots[note_id], len(numbers))
     return [numbers[roots[note.id]] for note in notes]
+
+
+def notes_hash(notes: Sequence[Note]) -> str:
+    """One hash of all the texts, labels and clusters, in their order."""
+    labels = [
+        (note.text, note.corrected, sorted((note.fields or {}).items()), *sorted(note.unscored))
+        for note in notes
+    ]
+    return fingerprint(clusters(notes), labels)

@@ -1,9 +1,10 @@
 """What a system says about one note."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from cartella.backends.chat import Reply, Status
+from cartella.hashing import fingerprint
 
 
 @dataclass(frozen=True, repr=False)
@@ -21,3 +22,7 @@ class Answer:
 
 
 System = Callable[[str], Answer]
+
+
+def answers_hash(answers: Sequence[Answer]) -> str:
+    return fingerprint([(one.status, one.corrected, dict(one.fields)) for one in answers])

@@ -1,4 +1,4 @@
-"""Read JSON Lines and TOML into pydantic models, naming the place of each mistake."""
+"""Read JSON, JSON Lines and TOML into pydantic models, naming the place of each mistake."""
 
 import json
 import tomllib
@@ -44,6 +44,16 @@ def read_toml(path: Path, model: type[M]) -> M:
         data = tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise UserError(f"{path}: is not valid TOML: {error}.") from None
+    return validate(model, data, str(path))
+
+
+def read_json(path: Path, model: type[M]) -> M:
+    try:
+        data = json.loads(read_text(path), object_pairs_hook=_without_repeats)
+    except (ValueError, RecursionError) as error:
+        raise UserError(
+            f"{path}: is not valid JSON ({error}). After a bad merge, restore it from git."
+        ) from None
     return validate(model, data, str(path))
 
 

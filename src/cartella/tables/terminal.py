@@ -1,9 +1,14 @@
-"""Lay out a table as lines of text."""
+"""Lay out a table as lines of text, and show progress."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 from rich.console import Console
 from rich.table import Table
+from rich.text import Text
+
+LOG_EVERY_SECONDS = 60
 
 
 def table_lines(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
@@ -15,3 +20,20 @@ def table_lines(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> list[s
     with console.capture() as captured:
         console.print(table)
     return [line.rstrip() for line in captured.get().splitlines()]
+
+
+@contextmanager
+def status_line() -> Iterator[Callable[[str], None]]:
+    """On standard error: in place on a terminal; in a log, a line a minute."""
+    console, logged = Console(stderr=True, soft_wrap=True), time.monotonic()
+
+    def show(text: str) -> None:
+        nonlocal logged
+        if console.is_terminal:
+            status.update(Text(text))
+        elif time.monotonic() - logged > LOG_EVERY_SECONDS:
+            logged = time.monotonic()
+            console.print(Text(text))
+
+    with console.status("", refresh_per_second=2) as status:
+        yield show

@@ -36,11 +36,12 @@ def read_text(path: Path) -> str:
     return text
 
 
-def write_text(path: Path, text: str) -> None:
+def write_text(path: Path, text: str, mode: int = 0o666) -> None:
     """Replace the file in one step, so that a killed run never leaves half of it."""
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
+        draft.touch(mode)
         draft.write_text(text, encoding="utf-8")
         draft.replace(path)
     except OSError as error:

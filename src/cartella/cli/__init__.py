@@ -1,18 +1,17 @@
 """The `cartella` command. The engine is imported inside each command, so `--help` is instant."""
 
-import json
 import sys
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from cartella import __version__
+from cartella.cli.answers import compare, score
+from cartella.cli.choosing import freeze, race
+from cartella.cli.options import Host
 from cartella.errors import UserError
 from cartella.study.folder import DEFAULT_DOMAIN, Study
-from cartella.study.gold import Split
-from cartella.study.tasks import Task
 
 app = typer.Typer(
     help="Benchmark local models and prompts on clinical notes. To run it: pytest benchmarks",
@@ -54,9 +53,7 @@ def init(directory: Annotated[Path, typer.Argument(help="A new or existing folde
 
 
 @app.command()
-def doctor(
-    host: Annotated[str | None, typer.Option(metavar="URL", help="The Ollama server.")] = None,
-) -> None:
+def doctor(host: Host = None) -> None:
     """Check the study, the server and the models. Sends no note."""
     from cartella.run.doctor import examine
 
@@ -69,54 +66,21 @@ def doctor(
 
 
 @app.command()
-def report() -> None:
-    """Write the leaderboard again from the stored replies. Needs no server."""
+def report(
+    drill: Annotated[
+        list[str] | None,
+        typer.Option(metavar="MODEL/PROMPT", help="Add this to the drill-down. Repeatable."),
+    ] = None,
+) -> None:
+    """Write the report again from the stored replies. Needs no server."""
     from cartella.report.build import build_report
     from cartella.report.terminal import summary
 
-    typer.echo("\n".join(summary(build_report(Study.find(Path.cwd())))))
+    typer.echo("\n".join(summary(build_report(Study.find(Path.cwd()), drill or [], named=True))))
 
 
-@app.command()
-def score(
-    task: Task,
-    *,
-    gold: Annotated[Path, typer.Option(help="Gold notes, as JSON Lines.")],
-    answers: Annotated[Path, typer.Option(help="Answers, as JSON Lines, matched by id.")],
-    domain: Annotated[str, typer.Option(help="A folder of fixtures/.")] = DEFAULT_DOMAIN,
-    split: Annotated[Split | None, typer.Option(help="Score only this split.")] = None,
-    cosine: Annotated[bool, typer.Option("--cosine", help="Add the default encoders.")] = False,
-    encoder: Annotated[list[str] | None, typer.Option(help="Add this encoder.")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
-) -> None:
-    """Score a file of answers against a gold file. Exits with 1 if some notes failed."""
-    from cartella.run.score import score_file
-    from cartella.tables.terminal import table_lines
-
-    study = Study.find(Path.cwd())
-    grades, unlabelled = score_file(
-        study,
-        task,
-        domain=domain,
-        gold_path=gold,
-        answers_path=answers,
-        split=split,
-        encoders=study.roster.pick_encoders(encoder or [], defaults=cosine),
-    )
-    notes = len(grades.statuses)
-    if as_json:
-        metrics = {name: asdict(one) for name, one in grades.estimates.items()}
-        typer.echo(
-            json.dumps({"notes": notes, "failed": grades.failed, "metrics": metrics}, indent=2)
-        )
-    else:
-        rows = [[name, str(one)] for name, one in grades.estimates.items()]
-        failures = f": {grades.failure_summary}" if grades.failed else ""
-        typer.echo(f"{notes} notes, {grades.failed} failed{failures}")
-        if unlabelled:
-            typer.echo(f'Not scored: {unlabelled} with no "{task.key}" in the gold.')
-        typer.echo("\n".join(table_lines(["metric", "value [95%]"], rows)))
-    raise typer.Exit(int(grades.failed > 0))
+for command in (score, compare, race, freeze):
+    app.command()(command)
 
 
 def main() -> None:

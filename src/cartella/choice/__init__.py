@@ -1,0 +1,1 @@
+"""Choosing a configuration: race the grid, then freeze the winner."""

@@ -1,0 +1,157 @@
+"""Pin the winner on `dev`, and score it once on `test`."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from cartella.errors import UserError
+from cartella.report.boards import Board, Row, best_of
+from cartella.report.holdout import holdout
+from cartella.run.frozen import Certificate, Frozen, Pin, frozen_path, read_frozen, write_frozen
+from cartella.run.grid import open_grid
+from cartella.run.looks import count_looks
+from cartella.run.request import Cell, RunOptions
+from cartella.run.result import Result
+from cartella.store import open_store
+from cartella.study.tasks import Task
+from cartella.systems.answer import Answer
+
+
+@dataclass(frozen=True)
+class Wish:
+    """Where to look for the winner."""
+
+    domain: str
+    sampling: str
+    limit: int | None
+    models: list[str]
+    prompts: list[str]
+    again: bool
+
+
+@dataclass(frozen=True)
+class Candidate:
+    board: Board
+    row: Row
+    pin: Pin
+    path: Path
+    before: Frozen | None
+    certified: bool
+    """Whether `before` is this very choice, on today's test notes."""
+
+
+def candidates(boards: Sequence[Board], tasks: Sequence[Task], wish: Wish) -> list[Candidate]:
+    """The winner of each task that has one. Every mistake is met here, before any look."""
+    found = []
+    for task in tasks:
+        asked = wish.domain, task, "dev", wish.sampling
+        own = [
+            one
+            for one in boards
+            if (one.scope.domain, one.scope.task, one.scope.split, one.scope.sampling) == asked
+        ]
+        if own and (rows := _eligible(board := _board(own, wish), wish)):
+            found.append(_candidate(board, best_of(rows), wish))
+    return found
+
+
+def _candidate(board: Board, row: Row, wish: Wish) -> Candidate:
+    task = board.scope.task
+    study, domain = board.exam.study, board.exam.domain
+    pin, path = Pin.of(domain, row.result), frozen_path(study, wish.domain, task)
+    before = read_frozen(path)
+    with open_store(study.store_dir) as store:
+        record = holdout(board.exam, store)
+    if not record.notes:
+        raise UserError(
+            f'{domain.gold_source}: no note with "split": "test" has "{task.key}", '
+            f"so a choice for {task} cannot be certified."
+        )
+    same = bool(before and before.choice.pin == pin)
+    if before and not same and record.looks and not wish.again:
+        raise UserError(
+            f"{task} is frozen as {before.choice.pin.name}, and {pin.name} as it stands now is "
+            "another configuration. A second choice tried on the same test notes makes them less "
+            "of a test. Label fresh ones, or pass --again: the report counts every look."
+        )
+    return Candidate(board, row, pin, path, before, same and record.same_notes)
+
+
+def _board(boards: Sequence[Board], wish: Wish) -> Board:
+    task, available = boards[0].scope.task, boards[0].exam.available
+    fitting = [one for one in boards if one.notes == min(wish.limit or available, available)]
+    if not fitting:
+        largest = max(one.notes for one in boards)
+        raise UserError(
+            f"{task} has results on {largest} of {available} dev notes. Choose on "
+            f"them all (cartella race {task}), or on that sample with --notes {largest}. "
+            "To freeze only the other task, name it."
+        )
+    return max(fitting, key=lambda one: len(one.results))
+
+
+def _eligible(board: Board, wish: Wish) -> list[Row]:
+    models = {model.id for model in board.exam.study.roster.named(wish.models)}
+    return [
+        row
+        for row in board.ranked
+        if not row.result.unanswered
+        and (not wish.models or row.result.model in models)
+        and (not wish.prompts or row.result.prompt in wish.prompts)
+    ]
+
+
+def certify(
+    chosen: Candidate, host: str | None, show: Callable[[str], None]
+) -> Certificate | Result:
+    """The certificate, which is saved; or the result, if the server lost some of its notes."""
+    if chosen.before and chosen.certified:
+        return chosen.before.choice
+    study, scope, pin = chosen.board.exam.study, chosen.board.scope, chosen.pin
+    model = next(one for one in study.roster.named([pin.tag]) if one.id == pin.model)
+    cell = Cell(scope.task, model, pin.prompt)
+    options = RunOptions(scope.domain, "test", scope.sampling, host)
+    with open_grid(study, options, [cell]) as grid:
+        if not (installed := grid.installed.get(model.id)):
+            raise UserError(f"{model.tag} is not installed. Get it with: {model.pull_command}")
+        if installed.digest != pin.digest:
+            raise UserError(
+                f"{model.tag} has digest {installed.digest[:12]} now, but won on dev with "
+                f"{pin.digest[:12]}. Run it on dev again first."
+            )
+
+        def drive(pending: Iterator[Answer], _: int) -> list[Answer]:
+            answers = []
+            for answer in pending:
+                answers.append(answer)
+                show(f"{grid.progress}: {pin.name} on test")
+            return answers
+
+        grid.plan([cell])
+        with grid.generator(model) as generator:
+            result = grid.run(cell, generator, drive)
+        exam = grid.exams[scope.task]
+        looks = count_looks(grid.store, scope.domain, scope.task, exam.notes)
+    if result.unanswered:
+        return result
+    earlier = [*chosen.before.earlier, chosen.before.choice] if chosen.before else []
+    # The store may have been deleted since, and its count with it.
+    known = [one.looks + 1 for one in earlier if one.test_hash == exam.data_hash]
+    certificate = Certificate(
+        pin=pin,
+        frozen_on=datetime.now(UTC).date(),
+        headline=exam.headline,
+        chosen_among=len(chosen.board.ranked),
+        dev_notes=chosen.board.notes,
+        dev=chosen.row.headline,
+        server_version=installed.server_version,
+        test_notes=len(exam.notes),
+        test_hash=exam.data_hash,
+        failed=result.grades.failed,
+        misses=exam.misses(result),
+        looks=max([looks, *known]),
+        test=result.grades.estimates,
+    )
+    write_frozen(chosen.path, Frozen(choice=certificate, earlier=earlier))
+    return certificate

@@ -1,0 +1,122 @@
+"""Race a task's configurations on a real server, through the benchmark's own store."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+
+from cartella.backends.chat import PASSING_FAULTS, Request
+from cartella.errors import UserError, unknown
+from cartella.run.generator import Generator
+from cartella.run.grid import Grid, open_grid
+from cartella.run.request import Cell, RunOptions
+from cartella.run.result import Result
+from cartella.statistics.bootstrap import Floats, cluster_sums
+from cartella.statistics.racing import Entrant, Lap, race
+from cartella.study.folder import Study
+from cartella.study.gold import Note
+from cartella.study.tasks import Task
+
+
+@dataclass
+class RaceOutcome:
+    headline: str
+    notes: int
+    answered: dict[Entrant, int]
+    """How many notes each configuration was asked."""
+    generated: int = 0
+    finished: dict[Entrant, Result] = field(default_factory=dict)
+    dropped: dict[Entrant, Lap] = field(default_factory=dict)
+    withdrawn: dict[Entrant, str] = field(default_factory=dict)
+    """The server's fault, for each configuration that it failed."""
+    missing: list[str] = field(default_factory=list)
+
+
+class _Track:
+    """Answers the race's batches, with one model loaded at a time."""
+
+    def __init__(self, grid: Grid, cells: Sequence[Cell], show: Callable[[str], None]) -> None:
+        self.cells = {(cell.model.id, cell.prompt): cell for cell in cells}
+        self._grid, self._exam, self._show = grid, grid.exams[cells[0].task], show
+        self.outcome = RaceOutcome(
+            self._exam.headline, len(self._exam.notes), dict.fromkeys(self.cells, 0)
+        )
+        self.clusters: defaultdict[int, list[Note]] = defaultdict(list)
+        for note, cluster in zip(self._exam.notes, self._exam.grader.clusters, strict=True):
+            self.clusters[cluster].append(note)
+        self._stack = ExitStack()
+        self._generators: dict[str, Generator] = {}
+        self._warm_ups: dict[Entrant, Request] = {}
+
+    def _generator(self, cell: Cell) -> Generator:
+        if cell.model.id not in self._generators:
+            self.close()
+            generator = self._stack.enter_context(self._grid.generator(cell.model))
+            self._generators = {cell.model.id: generator}
+        return self._generators[cell.model.id]
+
+    def measure(self, entrant: Entrant, clusters: Sequence[int]) -> Floats | None:
+        cell, exam, outcome = self.cells[entrant], self._exam, self.outcome
+        generator, system = self._generator(cell), self._grid.system(cell)
+        warm_up = self._warm_ups.setdefault(entrant, system.request(""))
+        batch = [(at, note) for at, one in enumerate(clusters) for note in self.clusters[one]]
+        counts = []
+        for _, note in batch:
+            outcome.answered[entrant] += 1
+            place = f"note {outcome.answered[entrant]}/{outcome.notes}"
+            self._show(f"{outcome.generated} replies generated: {'/'.join(entrant)}, {place}")
+            reply = generator.ask(system.request(note.text), warm_up)
+            outcome.generated += not reply.cached
+            # Scored as a failure, a lost note would drop a configuration for the server's fault.
+            if reply.status in PASSING_FAULTS:
+                outcome.withdrawn[entrant] = reply.problem or reply.status
+                return None
+            scores = exam.grader.measure(note, system.read(note.text, reply))
+            counts.append(scores.get(exam.headline, (0, 0)))
+        if outcome.answered[entrant] == outcome.notes:
+            self.finish(entrant)
+        return cluster_sums([counts], [at for at, _ in batch])[:, 0]
+
+    def finish(self, entrant: Entrant) -> None:
+        cell = self.cells[entrant]
+        self.outcome.finished[entrant] = self._grid.run(cell, self._generator(cell))
+
+    def close(self) -> None:
+        self._stack.close()
+
+
+def run_race(
+    study: Study,
+    task: Task,
+    options: RunOptions,
+    *,
+    models: list[str],
+    prompts: list[str],
+    show: Callable[[str], None],
+) -> RaceOutcome:
+    known = study.domain(options.domain).prompts(task).files
+    for name in prompts:
+        if name not in known:
+            raise UserError(unknown(f"{task} prompt", name, known))
+    wanted = study.roster.named(models)
+    cells = [Cell(task, one, name) for one in wanted for name in dict.fromkeys(prompts or known)]
+    if not cells:
+        raise UserError(f"there is nothing to race: the study needs a model and a {task} prompt.")
+    with open_grid(study, options, cells) as grid:
+        missing = [model for model in wanted if model.id not in grid.installed]
+        if missing and (models or len(missing) == len(wanted)):
+            raise UserError(
+                f"{missing[0].tag} is not installed. Get it with: {missing[0].pull_command}"
+            )
+        cells = list(filter(grid.can_run, cells))
+        grid.plan(cells)
+        with closing(_Track(grid, cells, show)) as track:
+            for entrant, lap in race(list(track.cells), len(track.clusters), track.measure).items():
+                if entrant in track.outcome.finished:
+                    continue
+                if grid.is_stored(track.cells[entrant]):
+                    track.finish(entrant)
+                else:
+                    track.outcome.dropped[entrant] = lap
+    track.outcome.missing = [model.tag for model in missing]
+    return track.outcome

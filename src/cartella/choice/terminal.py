@@ -1,0 +1,66 @@
+"""What `race` and `freeze` tell the user."""
+
+from cartella.choice.freeze import Candidate
+from cartella.choice.race import RaceOutcome
+from cartella.report.boards import Row
+from cartella.report.holdout import times
+from cartella.run.frozen import Certificate
+from cartella.run.result import Result
+from cartella.tables.terminal import table_lines
+
+DROPPED_SHOWN = 10
+
+
+def race_lines(outcome: RaceOutcome) -> list[str]:
+    asked, grid = sum(outcome.answered.values()), len(outcome.answered) * outcome.notes
+    lines = [
+        f"Raced {len(outcome.answered)} configurations on {outcome.notes} dev notes: "
+        f"{len(outcome.finished)} finished, {len(outcome.dropped)} dropped.",
+        f"It took {asked} of the grid's {grid} replies ({asked / grid:.0%}); "
+        f"{outcome.generated} were not yet in the store.",
+    ]
+    lines += [f"Skipped, not installed: {', '.join(outcome.missing)}"] * bool(outcome.missing)
+    last = sorted(outcome.dropped, key=lambda one: -outcome.answered[one])
+    rows = [
+        [*one, str(outcome.answered[one]), f"{outcome.dropped[one].score:.3f}"]
+        for one in last[:DROPPED_SHOWN]
+    ]
+    if rows:
+        lines += ["", "Dropped as clearly behind:"]
+        lines += table_lines(["model", "prompt", "notes", "score on those"], rows)
+        lines += [f"and {len(last) - len(rows)} more, as soon or sooner"] * (len(last) > len(rows))
+    for entrant, fault in outcome.withdrawn.items():
+        lines.append(f"Not judged, so run again: {'/'.join(entrant)}. The server failed: {fault}")
+    return lines
+
+
+def winner_lines(winner: Row, headline: str) -> list[str]:
+    return [
+        f"Winner: {winner.result.name}, {headline} {winner.headline}.",
+        *(f"It misses the scorecard: {miss}" for miss in winner.misses),
+        "The notes that chose it flatter it. For a figure to publish: cartella freeze",
+    ]
+
+
+def certificate_lines(chosen: Candidate, one: Certificate) -> list[str]:
+    rivals = [row for row in chosen.board.ranked if row is not chosen.row]
+    tied = sum(row in chosen.board.tied for row in rivals)
+    state = f"was already frozen on {one.frozen_on}" if chosen.certified else "is frozen"
+    lines = [
+        f"{chosen.board.scope.task.capitalize()} {state} as {one.pin.name} "
+        f"(digest {one.pin.digest[:12]}).",
+        f"  dev:  {one.headline} {one.dev} on {one.dev_notes} notes, "
+        f"chosen among {one.chosen_among}" + f"; {tied} more tied with the best" * bool(tied),
+        f"  test: {one.headline} {one.score} on {one.test_notes} notes, {one.failed} failed. "
+        "Publish this one.",
+        f"  By then, test had been looked at {times(one.looks)}, this time included.",
+        *(f"  It misses the scorecard: {miss}" for miss in one.misses),
+    ]
+    if lost := [row.result.name for row in rivals if row.result.unanswered]:
+        lines.append(f"  Incomplete on dev, and so not considered: {', '.join(lost)}")
+    return [*lines, f"  Pinned in {chosen.path}"]
+
+
+def uncertified_lines(result: Result) -> list[str]:
+    lost = f"the server lost {result.unanswered} of {result.answers} test notes"
+    return [f"{result.name} is not frozen: {lost}. Run again to ask only those.", *result.problems]

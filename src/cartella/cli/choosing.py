@@ -1,0 +1,88 @@
+"""The commands that choose a configuration: `race` and `freeze`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cartella.cli.options import Domain, Host, Models, Notes, Prompts, Sampling
+from cartella.errors import UserError
+from cartella.run.request import RunOptions
+from cartella.study.folder import DEFAULT_DOMAIN, Study
+from cartella.study.roster import DEFAULT_SAMPLING
+from cartella.study.tasks import Task
+
+
+def race(
+    task: Task,
+    *,
+    model: Models = None,
+    prompt: Prompts = None,
+    domain: Domain = DEFAULT_DOMAIN,
+    notes: Notes = None,
+    sampling: Sampling = DEFAULT_SAMPLING,
+    host: Host = None,
+) -> None:
+    """Find the best model and prompt on dev, dropping those that are clearly behind."""
+    from cartella.choice.race import run_race
+    from cartella.choice.terminal import race_lines, winner_lines
+    from cartella.report.boards import best_of
+    from cartella.report.build import build_report
+    from cartella.report.terminal import summary
+    from cartella.tables.terminal import status_line
+
+    study, options = Study.find(Path.cwd()), RunOptions(domain, "dev", sampling, host, notes)
+    with status_line() as show:
+        outcome = run_race(
+            study, task, options, models=model or [], prompts=prompt or [], show=show
+        )
+    typer.echo("\n".join(race_lines(outcome)))
+    if not (results := list(outcome.finished.values())):
+        raise typer.Exit(1)
+    report, keys = build_report(study), {one.key for one in results}
+    winner = best_of([r for one in report.boards for r in one.ranked if r.result.key in keys])
+    typer.echo("\n".join([*summary(report, results), "", *winner_lines(winner, outcome.headline)]))
+    raise typer.Exit(int(bool(outcome.withdrawn or winner.result.grades.failed)))
+
+
+def freeze(
+    task: Annotated[Task | None, typer.Argument(help="Default: each task with results.")] = None,
+    *,
+    model: Models = None,
+    prompt: Prompts = None,
+    domain: Domain = DEFAULT_DOMAIN,
+    notes: Notes = None,
+    sampling: Sampling = DEFAULT_SAMPLING,
+    host: Host = None,
+    again: Annotated[
+        bool, typer.Option("--again", help="Replace a frozen choice, and look at test again.")
+    ] = False,
+) -> None:
+    """Pin the best model and prompt on dev, and certify it once on test."""
+    from cartella.choice.freeze import Wish, candidates, certify
+    from cartella.choice.terminal import certificate_lines, uncertified_lines
+    from cartella.report.build import build_report, read_boards
+    from cartella.run.result import Result
+    from cartella.tables.terminal import status_line
+
+    study = Study.find(Path.cwd())
+    study.domain(domain)
+    wish = Wish(domain, sampling, notes, model or [], prompt or [], again)
+    chosen = candidates(read_boards(study), [task] if task else list(Task), wish)
+    if not chosen:
+        raise UserError(
+            f"no {task or 'task'} result on the {domain} dev notes, with {sampling} sampling, "
+            f"fits. Get one with: cartella race {task or 'TASK'}"
+        )
+    faulty = False
+    for one in chosen:
+        with status_line() as show:
+            outcome = certify(one, host, show)
+        if isinstance(outcome, Result):
+            lines, faulty = uncertified_lines(outcome), True
+        else:
+            lines = certificate_lines(one, outcome)
+            faulty |= bool(outcome.failed or outcome.misses)
+        typer.echo("\n".join(lines))
+    typer.echo(f"Report: {build_report(study).page}")
+    raise typer.Exit(int(faulty))

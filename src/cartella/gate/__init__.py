@@ -1,0 +1,1 @@
+"""The gate: saved baselines, and the verdict of a run against them."""

@@ -1,0 +1,62 @@
+"""`--gate`: one more test after the cases, since its correction needs all of their results."""
+
+from __future__ import annotations
+
+from collections.abc import Generator
+from typing import TYPE_CHECKING
+
+import pytest
+
+from cartella.plugin.state import CELL, STATE, stopping_on_mistakes
+
+if TYPE_CHECKING:
+    from cartella.gate.verdict import GateVerdict
+
+VERDICT = pytest.StashKey["GateVerdict"]()
+OUTPUTS = ("gate.md", "gate.xml")
+
+
+def gate_verdict(session: pytest.Session) -> GateVerdict:
+    from cartella.gate.verdict import GateVerdict, judge_run
+
+    if VERDICT not in session.stash:
+        state = session.config.stash[STATE]
+        cells = list(dict.fromkeys(one.stash[CELL] for one in session.items if CELL in one.stash))
+        session.stash[VERDICT] = (
+            judge_run(state.shelf, cells, state.results, state.spared)
+            if state.shelf
+            else GateVerdict([])
+        )
+    return session.stash[VERDICT]
+
+
+class GateItem(pytest.Item):
+    def runtest(self) -> None:
+        from cartella.gate.outputs import terminal_lines
+
+        with stopping_on_mistakes():
+            verdict = gate_verdict(self.session)
+        if verdict.failed:
+            *findings, headline = terminal_lines(verdict)
+            self.config.stash[STATE].gate_told = True
+            pytest.fail("\n".join([headline, *findings]), pytrace=False)
+
+    def reportinfo(self) -> tuple[str, int, str]:
+        return str(self.path), 0, self.name
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_collection_modifyitems(
+    session: pytest.Session, config: pytest.Config, items: list[pytest.Item]
+) -> Generator[None]:
+    """After every selection, so that none can drop it."""
+    yield
+    if config.option.gate:
+        items.append(GateItem.from_parent(session, name="gate", nodeid="benchmarks::gate"))
+
+
+def pytest_sessionstart(session: pytest.Session) -> None:
+    """A run that dies must not leave the last one's verdict to be taken for its own."""
+    if session.config.option.gate and not session.config.option.collectonly:
+        for name in OUTPUTS:
+            (session.config.stash[STATE].study.out_dir / name).unlink(missing_ok=True)

@@ -1,0 +1,110 @@
+"""Every table of a board's analysis."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+
+import numpy as np
+
+from cartella.report.averages import Averages
+from cartella.report.boards import Board, Row
+from cartella.report.table import DIFFERENCE, SECONDS, Line, Table
+from cartella.scoring.fields import Tally
+from cartella.statistics.bootstrap import Estimate, ratio
+from cartella.statistics.paired import p_text
+
+BEST_SHOWN = 10
+
+
+def analyse(board: Board) -> list[Table]:
+    tables = [
+        _best(board),
+        _front(board),
+        *Averages(board).tables(),
+        *_noise(board),
+        _fields(board),
+    ]
+    return [table for table in tables if table.lines]
+
+
+def _line(board: Board, row: Row) -> Line:
+    result, against = row.result, row.rank != 1
+    others = board.shown_metrics[1:]
+    return {
+        "model": result.model,
+        "prompt": result.prompt,
+        board.exam.headline: row.headline,
+        DIFFERENCE: row.standing.difference if against else None,
+        "p": p_text(row.standing.p) if against else "",
+        "against best": row.place,
+        **{name: result.grades.estimates.get(name) for name in others},
+        SECONDS: result.timing.per_note if row.timed_alike else None,
+    }
+
+
+def _best(board: Board) -> Table:
+    groups = [board.ranked[:BEST_SHOWN], [row for row in board.rows if not row.rank]]
+    return Table(
+        "best",
+        "The best configurations",
+        f"The first {len(groups[0])} of {len(board.ranked)}, and the baselines, with 95% "
+        "intervals. The difference is from the best, paired by note; p is corrected for "
+        f"{board.comparisons} comparisons, and the intervals are not.",
+        [[_line(board, row) for row in group] for group in groups],
+        labels=("model", "prompt"),
+    )
+
+
+def _front(board: Board) -> Table:
+    return Table(
+        "pareto-front",
+        "The quality and time Pareto front",
+        "The configurations that no other matches in both score and time, quickest first, by "
+        f"observed values. Timed on {board.hardware}.",
+        [[_line(board, row) for row in board.front]],
+    )
+
+
+def _noise(board: Board) -> Iterator[Table]:
+    repeats, headline = board.scope.repeats, board.exam.headline
+    if repeats == 1:
+        return
+    lines: list[Line] = []
+    for row in (one for one in board.ranked if not one.result.unanswered):
+        counts = np.array(row.result.grades.counts[headline]).reshape(repeats, board.notes, 2)
+        runs = np.nan_to_num(ratio(*counts.sum(axis=1).T))
+        lines.append(
+            {
+                "model": row.result.model,
+                "prompt": row.result.prompt,
+                headline: row.headline,
+                "lowest run": float(runs.min()),
+                "highest run": float(runs.max()),
+                "standard deviation": float(runs.std(ddof=1)),
+                "notes that varied": int(np.any(counts != counts[0], axis=(0, 2)).sum()),
+            }
+        )
+    caption = (
+        f"{headline} in each of {repeats} runs over the same {board.notes} notes, with another "
+        f"seed each time and {board.scope.sampling} sampling."
+    )
+    yield Table("noise", "Run-to-run noise", caption, [lines])
+
+
+def field_line(tally: Tally) -> Line:
+    ratios = tally.confusion.ratios().items()
+    scores = {name: part / whole if whole else Estimate() for name, (part, whole) in ratios}
+    counts = {name.upper(): count for name, count in asdict(tally.confusion).items()}
+    kinds = {name.replace("_", " "): n for name, n in asdict(tally).items() if name != "right"}
+    return {**scores, **counts, **kinds}
+
+
+def _fields(board: Board) -> Table:
+    best, fields = board.ranked[0].result, board.exam.domain.codebook.fields
+    tallies = [(name, one) for name, one in best.grades.fields.items() if fields[name].normalised]
+    return Table(
+        "fields",
+        "The best configuration, field by field",
+        f"{best.name}, by normalised value. A wrong value is one FP and one FN; one that differs "
+        "in format only is a TP. A field with few values has a noisy score.",
+        [[{"field": name, **field_line(one)} for name, one in tallies]],
+    )

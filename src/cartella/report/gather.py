@@ -1,0 +1,71 @@
+"""Sort the store's results into boards, leaving out those that no longer fit the study."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+
+from cartella.errors import UserError
+from cartella.report.boards import Board
+from cartella.run.exam import Exam
+from cartella.run.result import Result, Scope
+from cartella.store import Store
+from cartella.study.domain import Domain
+from cartella.study.folder import Study
+
+
+def gather(study: Study, store: Store) -> tuple[list[Board], Counter[str]]:
+    """The boards, and how many results were left out for each reason."""
+    by_scope: defaultdict[Scope, list[Result]] = defaultdict(list)
+    for result in map(Result.model_validate_json, store.results()):
+        if result.setup:
+            by_scope[result.scope].append(result)
+    boards: dict[tuple[Scope, str], Board] = {}
+    left_out: Counter[str] = Counter()
+    domain = cache(study.domain)
+    for scope, stored in by_scope.items():
+        current, reasons = _current(study, domain, store, scope, stored)
+        if current:
+            # `--notes 500` of 120 notes is the whole split: the notes themselves tell boards apart.
+            key = replace(scope, limit=None), current.exam.data_hash
+            boards.setdefault(key, Board(current.exam, [])).results.extend(current.results)
+        # A quick try that is wholly outdated, such as the first smoke run, is not missed.
+        if current or scope.limit is None:
+            left_out.update(reasons)
+    return _worth_showing([_newest(one) for one in boards.values()]), left_out
+
+
+def _current(
+    study: Study, domain: Callable[[str], Domain], store: Store, scope: Scope, stored: list[Result]
+) -> tuple[Board | None, list[str]]:
+    """The results that still hold, and the reason for each that does not."""
+    try:
+        exam = Exam(study, domain(scope.domain), store, scope, {})
+        exam.check([])
+    except UserError as error:
+        return None, [str(error)] * len(stored)
+    results, reasons = [], []
+    for one in (one for one in stored if one.prompt in exam.prompts.files):
+        try:
+            results.append(exam.refreshed(one))
+        except UserError as error:
+            reasons.append(str(error))
+    return Board(exam, results) if results else None, reasons
+
+
+def _newest(board: Board) -> Board:
+    by_age = sorted(board.results, key=lambda one: one.finished)
+    return Board(board.exam, list({(one.model, one.prompt): one for one in by_age}.values()))
+
+
+def _worth_showing(boards: list[Board]) -> list[Board]:
+    """Of the samples of one split, the largest and the latest: a quick try hides no full run."""
+    samples: defaultdict[Scope, list[Board]] = defaultdict(list)
+    for board in boards:
+        samples[replace(board.scope, limit=None)].append(board)
+    shown = []
+    for _, alike in sorted(samples.items(), key=lambda pair: str(pair[0])):
+        largest = max(alike, key=lambda board: board.notes)
+        latest = max(alike, key=lambda board: max(one.finished for one in board.results))
+        shown += [largest] if latest is largest else [largest, latest]
+    return shown

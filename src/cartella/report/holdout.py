@@ -1,0 +1,45 @@
+"""What has become of a task's `test` notes: the looks at them, and the frozen choice."""
+
+from dataclasses import dataclass, field
+
+from cartella.errors import UserError
+from cartella.run.exam import Exam
+from cartella.run.frozen import Certificate, frozen_path, read_frozen
+from cartella.run.looks import count_looks
+from cartella.store import Store
+from cartella.study.selection import notes_hash
+
+
+def times(count: int) -> str:
+    return "once" if count == 1 else f"{count} times"
+
+
+@dataclass(frozen=True)
+class Holdout:
+    notes: int
+    looks: int
+    frozen: Certificate | None = None
+    same_notes: bool = False
+    """Whether the frozen choice was certified on today's test notes and labels."""
+    problems: list[str] = field(default_factory=list)
+
+    @property
+    def how_often(self) -> str:
+        return times(self.looks)
+
+
+def holdout(exam: Exam, store: Store) -> Holdout:
+    domain, task = exam.scope.domain, exam.scope.task
+    notes = [note for note in exam.domain.gold if note.split == "test" and note.labelled_for(task)]
+    looks = count_looks(store, domain, task, notes)
+    try:
+        if (frozen := read_frozen(frozen_path(exam.study, domain, task))) is None:
+            return Holdout(len(notes), looks)
+        choice = frozen.choice
+        drifted = choice.pin.drift(exam.domain, task)
+    except UserError as error:
+        return Holdout(len(notes), looks, problems=[exam.study.relative(error)])
+    same = choice.test_hash == notes_hash(notes)
+    problems = [f"Its {part} has changed since, so this figure is not today's." for part in drifted]
+    problems += ["The test notes or their labels have changed since."] * (not same)
+    return Holdout(len(notes), max(looks, choice.looks * same), choice, same, problems)

@@ -1,0 +1,62 @@
+"""A board's tables and figures, as files for a paper."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from cartella.report.analysis import analyse
+from cartella.report.boards import Board
+from cartella.report.chart import dots, quality_against_time
+from cartella.report.drawing import Drawing
+from cartella.report.table import Table, table_csv, table_latex
+from cartella.tables.text import write_text
+
+ENDINGS = ("csv", "tex", "svg")
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    name: str
+    table: Table
+    drawing: Drawing | None
+
+    @property
+    def files(self) -> list[str]:
+        return [f"{self.name}.{one}" for one in ENDINGS if one != "svg" or self.drawing]
+
+
+@dataclass(frozen=True)
+class Chapter:
+    board: Board
+    scatter: Drawing | None
+    exhibits: list[Exhibit]
+
+
+def chapter(board: Board) -> Chapter:
+    scatter = quality_against_time(board)
+    exhibits = [
+        Exhibit(
+            f"{board.slug}--{table.key}",
+            table,
+            scatter if table.key == "pareto-front" else dots(board, table),
+        )
+        for table in analyse(board)
+    ]
+    return Chapter(board, scatter, exhibits)
+
+
+def write_paper(folder: Path, chapters: list[Chapter]) -> None:
+    """An earlier report's files go, so that an outdated table cannot end up in a paper."""
+    texts = {}
+    for one in chapters:
+        board = one.board
+        about = f"{board.scope.task.capitalize()}, {board.title}" + ", synthetic" * board.synthetic
+        for exhibit in one.exhibits:
+            texts[f"{exhibit.name}.csv"] = table_csv(exhibit.table)
+            texts[f"{exhibit.name}.tex"] = table_latex(exhibit.table, exhibit.name, about)
+            if exhibit.drawing:
+                texts[f"{exhibit.name}.svg"] = exhibit.drawing.svg
+    for name, text in texts.items():
+        write_text(folder / name, text)
+    for path in (path for ending in ENDINGS for path in folder.glob(f"*--*.{ending}")):
+        if path.name not in texts:
+            path.unlink()

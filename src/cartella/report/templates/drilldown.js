@@ -1,0 +1,144 @@
+// Every piece of a note reaches the page through append(), as a text node and never as markup.
+const boards = JSON.parse(document.getElementById("data").textContent);
+const control = (name) => document.querySelector(`[name=${name}]`);
+const PAGE = 100;
+const KINDS = { missed: "missed", invented: "invented", wrong_value: "wrong value", format_only: "format only" };
+let limit = PAGE;
+
+function make(tag, className, ...children) {
+  const element = Object.assign(document.createElement(tag), { className });
+  for (const child of children.flat()) if (child) element.append(child);
+  return element;
+}
+
+function offer(name, options) {
+  control(name).replaceChildren(...options.map(([value, label]) => new Option(label, value)));
+}
+
+const board = () => boards[control("board").value];
+const extraction = () => typeof board().notes[0].gold === "object";
+const sides = () => ["a", "b"].map((name) => board().configurations[control(name).value]).filter(Boolean);
+const kinds = () => (extraction() ? Object.keys(KINDS) : ["missed", "invented"]);
+const letter = (side) => "AB"[side];
+
+function errors(answer, kind, field) {
+  if (answer.words) return answer.words[kind];
+  return Object.entries(answer.cells).filter(([name, [outcome]]) => outcome === kind && (!field || name === field)).length;
+}
+
+function totals(configuration, side) {
+  const count = (kind) => configuration.answers.reduce((sum, answer) => sum + errors(answer, kind), 0);
+  const failed = configuration.answers.filter((answer) => answer.status !== "ok").length;
+  return make("div", "",
+    make("h3", "", `${letter(side)}: ${configuration.name}`),
+    make("p", "", `${board().metric} ${configuration.headline}; ${failed} of ${configuration.answers.length} failed`),
+    make("p", "", extraction() ? "Cells: " : "Words: ", kinds().flatMap((kind) => [make("span", `tag ${kind}`, `${count(kind)} ${KINDS[kind]}`), " "])));
+}
+
+function fieldTable() {
+  const columns = Object.keys(Object.values(sides()[0].fields)[0]);
+  const cells = (tag, text) => sides().flatMap((side) => columns.map((column, at) => make(tag, at ? "number" : "number first", text(side, column))));
+  const names = sides().map((side, at) => Object.assign(make("th", "first", `${letter(at)}: ${side.name}`), { colSpan: columns.length }));
+  const rows = board().fields.map(([name, normalised]) => {
+    const button = make("button", "", name);
+    button.addEventListener("click", () => {
+      control("field").value = name;
+      draw();
+      control("field").scrollIntoView();
+    });
+    const label = make("th", "", button, !normalised && make("small", "", "not in the normalised metrics"));
+    return make("tr", "", label, cells("td", (side, column) => side.fields[name][column]));
+  });
+  const head = [make("tr", "", make("td", ""), names), make("tr", "", make("td", ""), cells("th", (_, column) => column))];
+  return make("table", "plain", make("thead", "", head), make("tbody", "", rows));
+}
+
+function heading(answer, side) {
+  const score = answer.score === null ? "no cases" : answer.score.toFixed(2);
+  return [make("b", "", `${letter(side)} · ${score} `), answer.status !== "ok" && make("span", "tag failed", answer.status)];
+}
+
+const raw = (answer) => answer.raw && make("div", "written raw", answer.raw);
+
+function correctionView(note, answers) {
+  const piece = ([kind, text]) => (kind ? make(kind === "missed" ? "del" : "ins", "", text) : text);
+  const column = (answer, side) => make("div", "", heading(answer, side), make("p", "written", answer.diff.map(piece)), raw(answer));
+  return [make("p", "written", make("b", "", "Gold "), note.gold), make("div", "sides", answers.map(column))];
+}
+
+function extractionView(note, answers) {
+  const cell = (answer, name) => {
+    const [outcome, value] = answer.cells[name] ?? [];
+    return make("td", "written", value && `${value} `, KINDS[outcome] && make("span", `tag ${outcome}`, KINDS[outcome]));
+  };
+  const rows = board().fields
+    .filter(([name]) => answers.some((answer) => Object.hasOwn(answer.cells, name)))
+    .map(([name]) => make("tr", "", make("th", "", name), make("td", "written", note.gold[name]), answers.map((answer) => cell(answer, name))));
+  const head = make("tr", "", make("th", ""), make("th", "", "Gold"), answers.map((answer, side) => make("th", "", heading(answer, side))));
+  return [make("table", "", make("thead", "", head), make("tbody", "", rows)), ...answers.map(raw)];
+}
+
+function wanted({ note, answers }) {
+  const kind = control("kind").value;
+  const field = control("field").value;
+  const said = (answer) => JSON.stringify(field ? answer.cells[field] : answer.diff ?? answer.cells);
+  if (!`${note.id} ${note.where} ${note.text}`.toLowerCase().includes(control("search").value.toLowerCase())) return false;
+  if (field && !answers.some((answer) => Object.hasOwn(answer.cells, field))) return false;
+  if (kind === "failed") return answers.some((answer) => answer.status !== "ok");
+  if (kind === "differ") return new Set(answers.map(said)).size > 1;
+  const sought = kind === "errors" ? kinds().filter((one) => one !== "format_only") : [kind];
+  return kind === "all" || answers.some((answer) => sought.some((one) => errors(answer, one, field)));
+}
+
+function draw() {
+  const score = (entry, side) => (entry.answers[side] ?? entry.answers[0]).score ?? 1;
+  const key = {
+    gold: () => 0,
+    worst: (entry) => score(entry, 0),
+    lost: (entry) => score(entry, 1) - score(entry, 0),
+    gained: (entry) => score(entry, 0) - score(entry, 1),
+  }[control("order").value];
+  const all = sides().length ? board().notes.map((note, at) => ({ note, answers: sides().map((side) => side.answers[at]) })) : [];
+  const entries = all.filter(wanted).sort((a, b) => key(a) - key(b));
+  const view = extraction() ? extractionView : correctionView;
+  const article = ({ note, answers }) => make("article", "",
+    make("small", "", `${note.where} · ${note.id}`),
+    make("p", "written", make("b", "", "Note "), note.text),
+    view(note, answers));
+  const fields = document.getElementById("fields");
+  fields.hidden = !extraction() || !sides().length;
+  fields.lastChild.replaceChildren(fields.hidden ? "" : fieldTable());
+  document.getElementById("totals").replaceChildren(...sides().map(totals));
+  document.getElementById("notes").replaceChildren(...entries.slice(0, limit).map(article));
+  document.getElementById("count").value = `${entries.length} of ${all.length}`;
+  document.getElementById("more").hidden = entries.length <= limit;
+}
+
+function openBoard() {
+  const names = board().configurations.map((one, at) => [at, one.name]);
+  offer("a", names);
+  offer("b", [["", "none"], ...names]);
+  offer("kind", [
+    ["all", "every note"], ["errors", "with errors"], ["differ", "where A and B differ"], ["failed", "failed"],
+    ...kinds().map((kind) => [kind, KINDS[kind]]),
+  ]);
+  offer("field", [["", "any"], ...board().fields.map(([name]) => [name, name])]);
+  control("field").parentElement.hidden = !extraction();
+  document.getElementById("key").hidden = extraction();
+}
+
+for (const form of document.forms) {
+  form.addEventListener("submit", (event) => event.preventDefault());
+  form.addEventListener("input", (event) => {
+    if (event.target.name === "board") openBoard();
+    limit = PAGE;
+    draw();
+  });
+}
+document.getElementById("more").addEventListener("click", () => {
+  limit += PAGE;
+  draw();
+});
+offer("board", boards.map((one, at) => [at, one.title]));
+openBoard();
+draw();

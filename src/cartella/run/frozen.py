@@ -1,0 +1,102 @@
+"""The frozen choice of a task: a pinned configuration, and its one score on `test`."""
+
+from datetime import date
+from pathlib import Path
+from typing import Literal
+
+from cartella.hashing import fingerprint
+from cartella.run.result import Result
+from cartella.statistics.bootstrap import Estimate
+from cartella.study.domain import Domain
+from cartella.study.folder import Study
+from cartella.study.roster import Options, Thinking
+from cartella.study.tasks import Task
+from cartella.tables.records import Settings, read_json
+from cartella.tables.text import write_text
+
+
+class Pin(Settings):
+    """All that makes the configuration what it is."""
+
+    model: str
+    tag: str
+    digest: str
+    prompt: str
+    prompt_hash: str
+    options: Options
+    thinking: Thinking
+    codebook_hash: str
+
+    @classmethod
+    def of(cls, domain: Domain, result: Result) -> "Pin":
+        assert result.setup
+        return cls.model_validate(
+            {
+                "model": result.model,
+                "tag": result.setup.tag,
+                "digest": result.setup.installed.digest,
+                "prompt": result.prompt,
+                "prompt_hash": domain.prompts(result.scope.task).pin(result.prompt),
+                "options": result.setup.options,
+                "thinking": result.setup.thinking,
+                "codebook_hash": _codebook_hash(domain, result.scope.task),
+            }
+        )
+
+    @property
+    def name(self) -> str:
+        return f"{self.model}/{self.prompt}"
+
+    def drift(self, domain: Domain, task: Task) -> list[str]:
+        """The parts that the study no longer holds as they were pinned."""
+        prompts = domain.prompts(task)
+        same = {
+            "prompt": self.prompt in prompts.files and prompts.pin(self.prompt) == self.prompt_hash,
+            "codebook": _codebook_hash(domain, task) == self.codebook_hash,
+        }
+        return [part for part, kept in same.items() if not kept]
+
+
+def _codebook_hash(domain: Domain, task: Task) -> str:
+    """Defaults are left out, so that a key which a later release adds changes nothing."""
+    used = None if task is Task.EXTRACTION else {"subject"}
+    return fingerprint(domain.codebook.model_dump(mode="json", include=used, exclude_defaults=True))
+
+
+class Certificate(Settings):
+    pin: Pin
+    frozen_on: date
+    headline: str
+    chosen_among: int
+    dev_notes: int
+    dev: Estimate
+    server_version: str
+    test_notes: int
+    test_hash: str
+    failed: int
+    misses: list[str]
+    looks: int
+    """How often `test` had been scored, this time included."""
+    test: dict[str, Estimate]
+
+    @property
+    def score(self) -> Estimate:
+        return self.test.get(self.headline, Estimate())
+
+
+class Frozen(Settings):
+    version: Literal[1] = 1
+    choice: Certificate
+    earlier: list[Certificate] = []
+
+
+def frozen_path(study: Study, domain: str, task: Task) -> Path:
+    return study.records_dir / "frozen" / domain / f"{task}.json"
+
+
+def read_frozen(path: Path) -> Frozen | None:
+    return read_json(path, Frozen) if path.exists() else None
+
+
+def write_frozen(path: Path, frozen: Frozen) -> None:
+    write_text(path, frozen.model_dump_json(indent=2, exclude_none=True) + "\n")

@@ -1,0 +1,107 @@
+"""Test two sets of answers to the same notes against each other."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from cartella.statistics.bootstrap import (
+    DIGITS,
+    DRAWS,
+    SEED,
+    WEIGHTS_AT_ONCE,
+    Estimate,
+    Floats,
+    Resampled,
+    ratio,
+)
+
+# Corrected for more comparisons than this, the least p of DRAWS swaps would be too coarse.
+FAMILY_PER_DRAWS = 100
+COLUMNS_AT_ONCE = 64
+
+
+@dataclass(frozen=True)
+class Comparison:
+    difference: Estimate
+    """After minus before."""
+    p: float | None
+    """Two-sided, and uncorrected. None where either side has no cases."""
+    differing: int
+    """The clusters whose counts differ."""
+
+
+def compare(before: Floats, after: Floats, family: int = 1) -> list[Comparison]:
+    """Column by column. Both sides are cluster sums, of shape (clusters, columns, 2)."""
+    comparisons = []
+    for start in range(0, before.shape[1], COLUMNS_AT_ONCE):
+        old, new = (side[:, start : start + COLUMNS_AT_ONCE] for side in (before, after))
+        resampled, width = Resampled(np.concatenate([old, new], axis=1)), old.shape[1]
+        _, p_values = permutation_p(old, new, family)
+        for column, p in enumerate(p_values):
+            difference = resampled.difference({column: 1}, {width + column: 1})
+            differing = int(np.any(old[:, column] != new[:, column], axis=1).sum())
+            comparisons.append(Comparison(difference, None if np.isnan(p) else float(p), differing))
+    return comparisons
+
+
+def permutation_p(before: Floats, after: Floats, family: int = 1) -> tuple[Floats, Floats]:
+    """Each column's p that `after` is worse, and its two-sided p.
+
+    If the sides are alike, a cluster's two counts could as well have been swapped. Where few
+    clusters differ, every way to swap them is tried; otherwise a seeded sample of the ways.
+    """
+    draws = DRAWS * -(-family // FAMILY_PER_DRAWS)
+    moves, totals = after - before, np.stack([before.sum(axis=0), after.sum(axis=0)])
+    swaps = _kept_swaps if len(moves) * draws <= 4 * WEIGHTS_AT_ONCE else _swaps
+    counts = sum(_as_extreme(chunk, moves, totals) for chunk in swaps(len(moves), draws))
+    p: Floats = (1 + np.asarray(counts)) / (1 + draws)
+    differs = np.any(moves != 0, axis=2)
+    for column in np.flatnonzero(differs.sum(axis=0) <= np.log2(draws)):
+        own = moves[differs[:, column]][:, [column]]
+        ways = (np.arange(2 ** len(own))[:, None] >> np.arange(len(own))) & 1
+        p[:, [column]] = _as_extreme(ways.astype(float), own, totals[:, [column]]) / len(ways)
+    p[:, np.any(totals[..., 1] == 0, axis=0)] = np.nan
+    return p[0], p[1]
+
+
+def _swaps(size: int, draws: int) -> Iterator[Floats]:
+    random = np.random.default_rng([SEED, 2])
+    step = max(1, WEIGHTS_AT_ONCE // size)
+    for start in range(0, draws, step):
+        yield random.integers(2, size=(min(step, draws - start), size)).astype(float)
+
+
+@lru_cache(maxsize=2)
+def _kept_swaps(size: int, draws: int) -> list[Floats]:
+    return list(_swaps(size, draws))
+
+
+def _as_extreme(swaps: Floats, moves: Floats, totals: Floats) -> Floats:
+    """Per column, how many swaps give a difference as low, and as large, as the observed one."""
+    observed = ratio(*totals[1].T) - ratio(*totals[0].T)
+    part, whole = swaps @ moves[..., 0], swaps @ moves[..., 1]
+    (old_part, old_whole), (new_part, new_whole) = totals.swapaxes(1, 2)
+    swapped = ratio(new_part - part, new_whole - whole) - ratio(old_part + part, old_whole + whole)
+    # Negated, so that a swap which leaves a side with no cases counts against significance.
+    slack = 10.0**-DIGITS
+    as_low, as_large = ~(swapped > observed + slack), ~(abs(swapped) < abs(observed) - slack)
+    return np.stack([as_low.sum(axis=0), as_large.sum(axis=0)]).astype(float)
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Holm's adjusted p-values, which bound the chance of any false finding in the family."""
+    order = np.argsort(p_values)
+    adjusted = np.empty(len(order))
+    adjusted[order] = np.maximum.accumulate(np.sort(p_values) * np.arange(len(order), 0, -1))
+    return [float(min(one, 1)) for one in adjusted]
+
+
+def p_text(p: float) -> str:
+    """Rounded up, so that the text never looks more significant than the number."""
+    return "< 0.001" if p < 0.001 else f"{np.ceil(round(p * 1000, 9)) / 1000:.3f}"
+
+
+def p_equals(p: float) -> str:
+    return f"p = {p_text(p)}".replace("= <", "<")

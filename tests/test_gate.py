@@ -1,0 +1,235 @@
+"""`--save-baseline` and `--gate`, as a user runs them."""
+
+import json
+import re
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from helpers import NOTES, SECRET, edit, many_notes, write_jsonl
+from standin import said
+
+GOLD = "fixtures/obstetrics/private/gold.jsonl"
+SHELF = "benchmarks/baselines/obstetrics/extraction/private-dev/gemma3-4b"
+
+
+@pytest.fixture(autouse=True)
+def notes(study, server):
+    """Twelve notes. A prompt that says SPOIL n gets the weight wrong on the first n."""
+    server.notes = many_notes(12)
+    write_jsonl(study / GOLD, server.notes)
+
+    def answer(note, request):
+        spoil = re.search(r"SPOIL (\d+)", json.dumps(request["messages"]))
+        if spoil and server.notes.index(note) < int(spoil[1]):
+            return said(json.dumps(note["fields"] | {"peso_neonato": "1"}))
+        return server.perfect(note, request)
+
+    server.answer = answer
+    return server.notes
+
+
+@pytest.fixture
+def run(bench):
+    return lambda *args, prompts=("basic",), **more: bench(*args, prompts=prompts, **more)
+
+
+def write_prompt(study, words, name="basic"):
+    (study / f"prompts/extraction/{name}.j2").write_text(words + " {{ note }}")
+
+
+def verdict(study):
+    return (study / "reports/out/gate.md").read_text(encoding="utf-8")
+
+
+def junit_failures(path):
+    cases = ElementTree.parse(path).iter("testcase")
+    return [case.get("name") for case in cases if case.find("failure") is not None]
+
+
+def test_a_baseline_is_small_stable_and_safe_to_commit(run, study):
+    assert run("--save-baseline").ret == 0
+    text = (study / SHELF / "basic.json").read_text()
+    assert json.loads(text)["counts"] == [[8, 8]] * 12
+    assert text.count("\n    [8.0, 8.0]") == 12
+    assert (SECRET in text, len(re.findall("[0-9a-f]{12,}", text))) == (False, 4)
+    run("--save-baseline")
+    assert (study / SHELF / "basic.json").read_text() == text
+
+
+def test_unchanged_or_harmless_passes_and_broken_fails_with_names(run, study):
+    run("--save-baseline", prompts=["basic", "field_desc"])
+    assert run("--gate").ret == 0
+    assert verdict(study) == "## Gate passed: 1 unchanged.\n"
+    write_prompt(study, "Other words")
+    assert run("--gate").ret == 0
+
+    write_prompt(study, "SPOIL 6")
+    done = run("--gate", "--junitxml=all.xml", prompts=["basic", "field_desc"])
+    done.assert_outcomes(passed=2, failed=1)
+    for text in (verdict(study), done.stdout.str()):
+        assert "extraction gemma3-4b/basic: significantly worse" in text
+        assert "Fields with more errors: peso_neonato (0 to 6)." in text
+        assert set(re.findall(r"row (\d+) \(1.00 to 0.75\)", text)) == set("123456")
+        assert SECRET not in text
+    assert str(study) not in verdict(study)
+    assert "| 1.000 | 0.875 | -0.125 [" in verdict(study)
+    assert junit_failures(study / "reports/out/gate.xml") == ["gemma3-4b/basic"]
+    assert junit_failures(study / "all.xml") == ["gate"]
+
+
+def test_a_large_drop_fails_though_inconclusive_and_though_expected_to_miss(run, study):
+    edit(study / "metrics/extraction.py", '"tiny"', '"small"')
+    edit(study / "metrics/extraction.py", "0.50", "0.99")
+    run("--save-baseline")
+    write_prompt(study, "SPOIL 3")
+    run("--gate").assert_outcomes(xfailed=1, failed=1)
+    assert "so it fails, though the test is inconclusive" in verdict(study)
+    edit(study / "metrics/extraction.py", "max_failures", "max_drop=0.1, max_failures")
+    assert run("--gate").ret == 0
+
+
+def test_a_new_or_renamed_prompt_meets_the_models_best(run, study):
+    write_prompt(study, "SPOIL 12")
+    run("--save-baseline", prompts=["basic", "field_desc"])
+    (study / "prompts/extraction/field_desc.j2").unlink()
+    write_prompt(study, "SPOIL 8", name="mine")
+    assert run("--gate", prompts=["mine"]).ret == 1
+    assert "held against this model's best, field_desc" in verdict(study)
+    assert "field_desc.json: its prompt is gone" in verdict(study)
+    write_prompt(study, "Fine", name="mine")
+    assert run("--gate", prompts=["mine"]).ret == 0
+
+
+def test_only_a_miss_that_the_baseline_records_is_excused(run, study):
+    edit(study / "metrics/extraction.py", "0.50", "0.99")
+    write_prompt(study, "SPOIL 12")
+    run("--save-baseline", prompts=["basic", "field_desc"]).assert_outcomes(xfailed=1, passed=1)
+    write_prompt(study, "SPOIL 1", name="field_desc")
+    done = run("--gate", prompts=["basic", "field_desc"])
+    done.assert_outcomes(xfailed=1, failed=1, passed=1)
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "words"),
+    [
+        (GOLD, '"3.100"', '"2.100"', "the gold set changed"),
+        ("metrics/extraction.py", 'headline="norm_f1"', 'headline="foef_f1"', "metric definition"),
+        ("fixtures/obstetrics/codebook.toml", '"dott"', '"doc"', "metric definition"),
+        (f"{SHELF}/basic.json", '"version": 1', '"version": 2', "upgrade cartella"),
+        (f"{SHELF}/basic.json", '  "failed"', '<<<<<<< HEAD\n  "failed"', "bad merge"),
+        (f"{SHELF}/basic.json", "[8.0, 8.0],", "", "damaged"),
+    ],
+)
+def test_a_baseline_that_no_longer_fits_fails_at_no_cost(run, study, server, file, old, new, words):
+    run("--save-baseline")
+    edit(study / file, old, new)
+    write_prompt(study, "Other words")
+    server.asked.clear()
+    assert (run("--gate").ret, server.asked) == (1, [])
+    assert words in verdict(study)
+
+
+def test_a_users_metric_is_pinned_by_its_code_and_not_its_comments(run, study):
+    path = study / "metrics/extraction.py"
+    edit(path, "[field_metrics]", "[field_metrics, mine]")
+    edit(path, 'headline="norm_f1"', 'headline="mine"')
+    edit(
+        path,
+        "SCORECARD =",
+        "def mine(n, a, c):\n    return {'mine': len(a.fields) > 3}\nSCORECARD =",
+    )
+    run("--save-baseline")
+    edit(path, "How extracted", "How the extracted")
+    edit(path, "0.50}", "0.40}  # lower\n")
+    edit(study / "fixtures/obstetrics/codebook.toml", 'description = "', 'description = "Ecco: ')
+    assert run("--gate").ret == 0
+    edit(path, "> 3", "> 2")
+    assert run("--gate").ret == 1
+    assert "metric definition changed" in verdict(study)
+
+
+def test_it_fails_when_a_baseline_is_missing_or_nothing_ran(run, study, server):
+    assert run("--gate").ret == 1
+    assert "the baseline is missing" in verdict(study)
+    run("--save-baseline")
+    assert run("--gate", "--notes=5").ret == 1
+    assert "other gold or options (private-dev)" in verdict(study)
+    assert run("--gate", "-k", "nothing").ret == 1
+    assert "Nothing ran" in verdict(study)
+    assert junit_failures(study / "reports/out/gate.xml") == ["gate"]
+    assert run("--gate", models=[]).ret == 0
+    server.models = {}
+    assert run("--gate", models=[]).ret == 1
+    assert "gemma3-4b/basic: did not run" in verdict(study)
+    assert run("--gate", "--host=http://127.0.0.1:x").ret == 2
+    assert not (study / "reports/out/gate.md").exists()
+
+
+def test_lost_notes_are_neither_saved_nor_passed(run, study, server, notes):
+    run("--save-baseline")
+    before = (study / SHELF / "basic.json").read_text()
+    write_prompt(study, "Other words")
+    server.answer = lambda note, r: (500, {}) if note is notes[0] else server.perfect(note, r)
+    assert (run("--save-baseline").ret, (study / SHELF / "basic.json").read_text()) == (1, before)
+    assert run("--gate").ret == 1
+    assert "The server lost 1 of 12 notes" in verdict(study)
+
+
+def test_a_new_digest_is_said_plainly_and_a_servers_words_stay_text(run, study, server):
+    run("--save-baseline")
+    server.models["gemma3:4b"]["digest"], server.version = "e" * 64, "<b>[x](y)|\x01"
+    assert run("--gate").ret == 0
+    assert "digest changed from aaaaaaaaaaaa to eeeeeeeeeeee" in verdict(study)
+    assert r"\<b\>[x]\(y)\|" in verdict(study)
+    assert junit_failures(study / "reports/out/gate.xml") == []
+
+
+def test_latency_is_gated_only_on_the_same_hardware(run, study):
+    def store(change):
+        with closing(sqlite3.connect(study / ".cartella/store.sqlite")) as connection, connection:
+            connection.execute(f"UPDATE replies SET {change}")
+
+    run("--save-baseline")
+    write_prompt(study, "Other words")
+    run()
+    store("seconds = 30")
+    assert run("--gate").ret == 1
+    assert "basic: slower" in verdict(study)
+    store("hardware = 'GPU'")
+    assert run("--gate").ret == 0
+    assert "Latency is not gated" in verdict(study)
+
+
+def test_changed_runs_only_what_changed(run, study, server):
+    run("--save-baseline", prompts=["basic", "field_desc"])
+    shutil.rmtree(study / ".cartella")
+    server.asked.clear()
+    assert (run("--gate", "--changed", prompts=["basic", "field_desc"]).ret, server.asked) == (
+        0,
+        [],
+    )
+    assert "2 not run again" in verdict(study)
+    write_prompt(study, "SPOIL 9")
+    assert run("--gate", "--changed", prompts=["basic", "field_desc"]).ret == 1
+    assert len(server.asked) == 12
+
+
+def test_gating_and_saving_at_once_is_refused(run, server):
+    assert (run("--gate", "--save-baseline").ret, run("--changed").ret, server.seen) == (2, 2, [])
+
+
+def test_a_baseline_of_format_1_still_gates(run, study, server):
+    server.notes = NOTES
+    write_jsonl(study / GOLD, NOTES)
+    for file in ("codebook-1.toml", "baseline-1.json"):
+        target = f"{SHELF}/basic.json" if "json" in file else "fixtures/obstetrics/codebook.toml"
+        (study / target).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(Path(__file__).parent / "formats" / file, study / target)
+    (study / "fixtures/obstetrics/examples.jsonl").unlink()
+    write_prompt(study, "Bare")
+    assert run("--gate").ret == 0
+    assert verdict(study) == "## Gate passed: 1 unchanged.\n"
