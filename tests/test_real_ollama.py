@@ -1,6 +1,7 @@
 """The main path, on a real Ollama and a real model. The first run downloads both."""
 
 import os
+import shutil
 import signal
 import sqlite3
 import subprocess
@@ -9,7 +10,7 @@ from contextlib import closing
 import platformdirs
 import psutil
 import pytest
-from helpers import NOTES, PYTEST, figures, wait_until, write_jsonl
+from helpers import NOTES, PYTEST, edit, figures, wait_until, write_jsonl
 
 from cartella.study.scaffold import init_study
 
@@ -89,3 +90,31 @@ def test_a_private_server_stays_on_loopback_and_ends_with_its_run(tmp_path, env,
             run.send_signal(how)
     assert len(processes) >= 3  # the keeper, the server and its runner
     wait_until(lambda: not any(map(alive, processes)), seconds=30)
+
+
+@pytest.mark.usefixtures("first_run")
+def test_the_gate_passes_a_prompt_as_it_is_and_fails_it_broken(tmp_path, env):
+    def run(option):
+        command = [*PYTEST, "--model=smollm2:135m", "--prompt=echo", option]
+        return subprocess.run(command, cwd=tmp_path, env=env).returncode
+
+    def teach(reply):
+        turns = [
+            f'{{% call message("user") %}}{text}{{% endcall %}}'
+            f'{{% call message("assistant") %}}{reply or text}{{% endcall %}}'
+            for text in ("neonato sano", "peso 2900", "madre 31 anni", "parto alle 9")
+        ]
+        (tmp_path / "prompts/correction/echo.j2").write_text("".join(turns) + "{{ note }}")
+
+    init_study(tmp_path)
+    edit(tmp_path / "fixtures/models.toml", "seed = 1", "seed = 1\nnum_predict = 20")
+    texts = [f"peso {weight}" for weight in range(3000, 3800, 100)]
+    gold = [{"id": text, "text": text, "corrected": text} for text in texts]
+    write_jsonl(tmp_path / "fixtures/obstetrics/private/gold.jsonl", gold)
+    teach(None)
+    assert run("--save-baseline") == 0
+    shutil.rmtree(tmp_path / ".cartella")
+    assert run("--gate") == 0
+    teach("Non lo so.")
+    assert run("--gate") == 1
+    assert "echo: significantly worse" in (tmp_path / "reports/out/gate.md").read_text()

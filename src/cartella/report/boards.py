@@ -173,10 +173,10 @@ class Board:
         return rows
 
     def _sums(self, results: Sequence[Result]) -> Floats:
-        no_cases = [(0.0, 0.0)] * len(self.exam.questions)
-        counts = [one.grades.counts.get(self.exam.headline, no_cases) for one in results]
+        counts = [one.grades.counts[self.exam.headline] for one in results]
         # A baseline is asked once, since it always answers the same.
-        return self.exam.sums([one * (len(no_cases) // len(one)) for one in counts])
+        answers = self.notes * self.scope.repeats
+        return self.exam.sums([one * (answers // len(one)) for one in counts])
 
     @cached_property
     def ranked(self) -> list[Row]:

@@ -74,7 +74,7 @@ class Prompts:
 
     def pin(self, name: str) -> str:
         """A hash that needs no gold: of the template, what it includes, and what it renders."""
-        path = self.files[name]
+        path, rendered = self.files[name], self.messages(name, STAND_IN)
         sources: dict[str, str] = {}
         waiting = [f"{path.parent.name}/{path.name}"]
         while waiting:
@@ -82,7 +82,7 @@ class Prompts:
                 sources[one] = found[0]
                 included = jinja2.meta.find_referenced_templates(self._jinja.parse(found[0]))
                 waiting += filter(None, included)
-        return fingerprint(sorted(sources.values()), self.messages(name, STAND_IN))
+        return fingerprint(sorted(sources.values()), rendered)
 
     def check(self, name: str) -> None:
         """Render without a real note, to find mistakes before any model time is spent."""
