@@ -92,7 +92,7 @@ def test_every_analysis_compares_like_with_like(bench, study, server):
 
     out = study / "reports/out"
     methods = " ".join((out / "methods.html").read_text(encoding="utf-8").split())
-    assert "13 of the 15 combinations of 5 models" in methods
+    assert "13 configurations on every note, from 5 models" in methods
     assert "9" * 64 in methods
     linked = {out / name for name in re.findall(r'href="(paper/[^"]+)"', methods)}
     assert linked == set((out / "paper").iterdir())

@@ -90,6 +90,9 @@ def test_freeze_pins_the_winner_and_looks_once(study, server):
     assert (pin["tag"], pin["digest"], pin["prompt"]) == ("llama3:8b", "b" * 64, "field_desc")
     assert (pin["options"]["seed"], choice["test"]["norm_f1"]["value"]) == (1, 1)
     assert SECRET not in text + done.stdout
+    methods = (study / "reports/out/methods.html").read_text(encoding="utf-8")
+    assert (choice["chosen_among"], "among the 6 candidates" in methods) == (6, True)
+    assert methods.count(f"field_desc (<code>{pin['prompt_hash'][:12]}") == 2
     assert "looked at <b>once</b>" in page(study)
 
     server.seen.clear()
@@ -127,6 +130,14 @@ def test_freeze_refuses_before_it_looks(study, server, bench):
     assert "cannot be certified" in refusal("--notes=5")
 
 
+def test_an_edited_winner_does_not_hand_the_look_to_the_runner_up(study, server, bench):
+    bench(prompts=["basic", "field_desc"], models=["llama3:8b"])
+    edit(study / "prompts/extraction/field_desc.j2", "Che cosa", "Cosa")
+    done = cartella("freeze", cwd=study)
+    assert (done.returncode, "field_desc scored higher" in done.stderr) == (2, True)
+    assert cartella("freeze", "--prompt=basic", cwd=study).returncode == 0
+
+
 def test_lost_notes_certify_nothing_and_a_miss_is_said(study, server, bench):
     bench(prompts=["basic"])
     answer = server.answer
@@ -147,6 +158,10 @@ def test_every_way_to_score_test_is_a_look_until_the_notes_are_replaced(study, s
     assert "<b>2 times</b>" in page(study)
     for split in ("dev", "test"):
         cartella("score", "extraction", f"--gold={GOLD}", f"--answers={GOLD}", f"--split={split}")
+    dev = write_jsonl(study / "dev.jsonl", many_notes(40))
+    assert (
+        "mean --split dev" in cartella("compare", "extraction", f"--gold={GOLD}", dev, dev).stdout
+    )
     edit(study / GOLD, '"3.100"', '"2.100"')
     assert "looked at 3 times" in cartella("report", cwd=study).stdout
     edit(study / GOLD, "<test", "<fresh")

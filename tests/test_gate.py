@@ -58,6 +58,11 @@ def test_a_baseline_is_small_stable_and_safe_to_commit(run, study):
     assert (SECRET in text, len(re.findall("[0-9a-f]{12,}", text))) == (False, 4)
     run("--save-baseline")
     assert (study / SHELF / "basic.json").read_text() == text
+    write_prompt(study, "SPOIL 6")
+    assert (
+        "Lowered extraction gemma3-4b/basic from 1.000 to 0.875"
+        in run("--save-baseline").stdout.str()
+    )
 
 
 def test_unchanged_or_harmless_passes_and_broken_fails_with_names(run, study):
@@ -92,7 +97,7 @@ def test_a_large_drop_fails_though_inconclusive_and_though_expected_to_miss(run,
     assert run("--gate").ret == 0
 
 
-def test_a_new_or_renamed_prompt_meets_the_models_best(run, study):
+def test_a_new_prompt_meets_the_models_best_and_a_renamed_one_its_own(run, study):
     write_prompt(study, "SPOIL 12")
     run("--save-baseline", prompts=["basic", "field_desc"])
     (study / "prompts/extraction/field_desc.j2").unlink()
@@ -102,6 +107,9 @@ def test_a_new_or_renamed_prompt_meets_the_models_best(run, study):
     assert "field_desc.json: its prompt is gone" in verdict(study)
     write_prompt(study, "Fine", name="mine")
     assert run("--gate", prompts=["mine"]).ret == 0
+    (study / "prompts/extraction/basic.j2").rename(study / "prompts/extraction/plain.j2")
+    assert run("--gate", prompts=["plain"]).ret == 0
+    assert "1 unchanged" in verdict(study)
 
 
 def test_only_a_miss_that_the_baseline_records_is_excused(run, study):
@@ -165,7 +173,7 @@ def test_it_fails_when_a_baseline_is_missing_or_nothing_ran(run, study, server):
     server.models = {}
     assert run("--gate", models=[]).ret == 1
     assert "gemma3-4b/basic: did not run" in verdict(study)
-    assert run("--gate", "--host=http://127.0.0.1:x").ret == 2
+    assert run("--gate", "--prompt=basik").ret == 2
     assert not (study / "reports/out/gate.md").exists()
 
 

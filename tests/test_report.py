@@ -126,7 +126,7 @@ def test_the_page_in_chromium(page):
     assert background("dark") != background("light")
     assert (page.requested, page.complaints) == ([page.url], [])
 
-    assert "2 of the other 2 cannot be told from it" in page.locator(".verdicts").inner_text()
+    assert "of 3, but 2 more cannot be told from it" in page.locator(".verdicts").inner_text()
     page.get_by_role("link", name="Analysis").click()
     by_model = page.locator("figure", has_text="By model")
     assert by_model.locator("tbody tr td:last-child").all_inner_texts()[1] == ""

@@ -1,4 +1,4 @@
-"""The SQLite store: every raw reply, the result of every case, and each look at `test`.
+"""The SQLite store: raw replies, results, what races dropped, and each look at `test`.
 
 It is the cache, the resume log and the provenance. It holds patient text.
 """
@@ -34,6 +34,9 @@ CREATE TABLE IF NOT EXISTS replies (
     hardware TEXT NOT NULL, concurrency INTEGER NOT NULL
 );
 CREATE TABLE IF NOT EXISTS results (key TEXT PRIMARY KEY, body TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS dropped (
+    exam TEXT NOT NULL, model TEXT NOT NULL, prompt TEXT NOT NULL, PRIMARY KEY (exam, model, prompt)
+);
 CREATE TABLE IF NOT EXISTS looks (
     domain TEXT NOT NULL, task TEXT NOT NULL, subject TEXT NOT NULL, notes TEXT,
     PRIMARY KEY (domain, task, subject)
@@ -116,6 +119,12 @@ class Store:
 
     def put_result(self, key: str, body: str) -> None:
         self._execute("INSERT OR REPLACE INTO results VALUES (?, ?)", key, body)
+
+    def add_dropped(self, exam: str, model: str, prompt: str) -> None:
+        self._execute("INSERT OR IGNORE INTO dropped VALUES (?, ?, ?)", exam, model, prompt)
+
+    def dropped(self, exam: str) -> list[tuple[str, str]]:
+        return self._execute("SELECT model, prompt FROM dropped WHERE exam = ?", exam)
 
     def add_look(self, domain: str, task: str, subject: str, notes: list[str]) -> None:
         row = domain, task, subject, json.dumps(notes)

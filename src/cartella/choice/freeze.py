@@ -1,6 +1,6 @@
 """Pin the winner on `dev`, and score it once on `test`."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -63,6 +63,7 @@ def _candidate(board: Board, row: Row, wish: Wish) -> Candidate:
     before = read_frozen(path)
     with open_store(study.store_dir) as store:
         record = holdout(board.exam, store)
+        _refuse_outdated_rival(board, row, wish, map(Result.model_validate_json, store.results()))
     if not record.notes:
         raise UserError(
             f'{domain.gold_source}: no note with "split": "test" has "{task.key}", '
@@ -91,15 +92,34 @@ def _board(boards: Sequence[Board], wish: Wish) -> Board:
     return max(fitting, key=lambda one: len(one.results))
 
 
-def _eligible(board: Board, wish: Wish) -> list[Row]:
+def _wished(board: Board, result: Result, wish: Wish) -> bool:
     models = {model.id for model in board.exam.study.roster.named(wish.models)}
-    return [
-        row
-        for row in board.ranked
-        if not row.result.unanswered
-        and (not wish.models or row.result.model in models)
-        and (not wish.prompts or row.result.prompt in wish.prompts)
-    ]
+    model_fits = not wish.models or result.model in models
+    return model_fits and (not wish.prompts or result.prompt in wish.prompts)
+
+
+def _eligible(board: Board, wish: Wish) -> list[Row]:
+    rows = (row for row in board.ranked if not row.result.unanswered)
+    return [row for row in rows if _wished(board, row.result, wish)]
+
+
+def _refuse_outdated_rival(board: Board, row: Row, wish: Wish, stored: Iterable[Result]) -> None:
+    """With the winner's prompt just edited, the one look would go to the runner-up."""
+    judged = {(one.model, one.prompt) for one in board.results} | set(board.dropped)
+    for one in stored:
+        score = one.grades.estimates.get(board.exam.headline)
+        if (
+            one.scope == board.scope
+            and (one.model, one.prompt) not in judged
+            and one.prompt in board.exam.prompts.files
+            and _wished(board, one, wish)
+            and ((score and score.value) or 0) > (row.headline.value or 0)
+        ):
+            raise UserError(
+                f"{one.name} scored higher than {row.result.name}, but its prompt, options or "
+                "notes have changed since. Run it again, or name your choice with --model and "
+                "--prompt."
+            )
 
 
 def certify(
@@ -142,7 +162,7 @@ def certify(
         pin=pin,
         frozen_on=datetime.now(UTC).date(),
         headline=exam.headline,
-        chosen_among=len(chosen.board.ranked),
+        chosen_among=len(chosen.board.ranked) + len(chosen.board.dropped),
         dev_notes=chosen.board.notes,
         dev=chosen.row.headline,
         server_version=installed.server_version,

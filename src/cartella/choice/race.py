@@ -16,6 +16,7 @@ from cartella.statistics.racing import Entrant, Lap, race
 from cartella.study.folder import Study
 from cartella.study.gold import Note
 from cartella.study.tasks import Task
+from cartella.systems.answer import Answer
 
 
 @dataclass
@@ -44,11 +45,12 @@ class _Track:
         self.clusters: defaultdict[int, list[Note]] = defaultdict(list)
         for note, cluster in zip(self._exam.notes, self._exam.grader.clusters, strict=True):
             self.clusters[cluster].append(note)
+        self._answers: defaultdict[Entrant, dict[str, Answer]] = defaultdict(dict)
         self._stack = ExitStack()
         self._generators: dict[str, Generator] = {}
         self._warm_ups: dict[Entrant, Request] = {}
 
-    def _generator(self, cell: Cell) -> Generator:
+    def generator(self, cell: Cell) -> Generator:
         if cell.model.id not in self._generators:
             self.close()
             generator = self._stack.enter_context(self._grid.generator(cell.model))
@@ -57,10 +59,10 @@ class _Track:
 
     def measure(self, entrant: Entrant, clusters: Sequence[int]) -> Floats | None:
         cell, exam, outcome = self.cells[entrant], self._exam, self.outcome
-        generator, system = self._generator(cell), self._grid.system(cell)
+        generator, system = self.generator(cell), self._grid.system(cell)
         warm_up = self._warm_ups.setdefault(entrant, system.request(""))
         batch = [(at, note) for at, one in enumerate(clusters) for note in self.clusters[one]]
-        counts = []
+        answers, counts = self._answers[entrant], []
         for _, note in batch:
             outcome.answered[entrant] += 1
             place = f"note {outcome.answered[entrant]}/{outcome.notes}"
@@ -71,15 +73,13 @@ class _Track:
             if reply.status in PASSING_FAULTS:
                 outcome.withdrawn[entrant] = reply.problem or reply.status
                 return None
-            scores = exam.grader.measure(note, system.read(note.text, reply))
-            counts.append(scores.get(exam.headline, (0, 0)))
-        if outcome.answered[entrant] == outcome.notes:
-            self.finish(entrant)
+            answers[note.id] = system.read(note.text, reply)
+            counts.append(exam.grader.measure(note, answers[note.id]).get(exam.headline, (0, 0)))
+        if len(answers) == outcome.notes:
+            whole = [answers[note.id] for note in exam.notes]
+            result = exam.result(cell.model, generator.model, system, whole, generator.load_seconds)
+            outcome.finished[entrant] = exam.save(result)
         return cluster_sums([counts], [at for at, _ in batch])[:, 0]
-
-    def finish(self, entrant: Entrant) -> None:
-        cell = self.cells[entrant]
-        self.outcome.finished[entrant] = self._grid.run(cell, self._generator(cell))
 
     def close(self) -> None:
         self._stack.close()
@@ -114,9 +114,10 @@ def run_race(
             for entrant, lap in race(list(track.cells), len(track.clusters), track.measure).items():
                 if entrant in track.outcome.finished:
                     continue
-                if grid.is_stored(track.cells[entrant]):
-                    track.finish(entrant)
+                if grid.is_stored(cell := track.cells[entrant]):
+                    track.outcome.finished[entrant] = grid.run(cell, track.generator(cell))
                 else:
+                    grid.store.add_dropped(grid.exams[task].key, *entrant)
                     track.outcome.dropped[entrant] = lap
     track.outcome.missing = [model.tag for model in missing]
     return track.outcome

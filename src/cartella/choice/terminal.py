@@ -26,7 +26,7 @@ def race_lines(outcome: RaceOutcome) -> list[str]:
         for one in last[:DROPPED_SHOWN]
     ]
     if rows:
-        lines += ["", "Dropped as clearly behind:"]
+        lines += ["", "Dropped, as unlikely to beat the leader on these notes:"]
         lines += table_lines(["model", "prompt", "notes", "score on those"], rows)
         lines += [f"and {len(last) - len(rows)} more, as soon or sooner"] * (len(last) > len(rows))
     for entrant, fault in outcome.withdrawn.items():
@@ -36,7 +36,8 @@ def race_lines(outcome: RaceOutcome) -> list[str]:
 
 def winner_lines(winner: Row, headline: str) -> list[str]:
     return [
-        f"Winner: {winner.result.name}, {headline} {winner.headline}.",
+        f"Winner: {winner.result.name}, {headline} {winner.headline}, "
+        f"{winner.result.grades.failed_text}.",
         *(f"It misses the scorecard: {miss}" for miss in winner.misses),
         "The notes that chose it flatter it. For a figure to publish: cartella freeze",
     ]
@@ -50,7 +51,7 @@ def certificate_lines(chosen: Candidate, one: Certificate) -> list[str]:
         f"{chosen.board.scope.task.capitalize()} {state} as {one.pin.name} "
         f"(digest {one.pin.digest[:12]}).",
         f"  dev:  {one.headline} {one.dev} on {one.dev_notes} notes, "
-        f"chosen among {one.chosen_among}" + f"; {tied} more tied with the best" * bool(tied),
+        f"chosen among {one.chosen_among}" + f"; {tied} more on the leaderboard tied" * bool(tied),
         f"  test: {one.headline} {one.score} on {one.test_notes} notes, {one.failed} failed. "
         "Publish this one.",
         f"  By then, test had been looked at {times(one.looks)}, this time included.",

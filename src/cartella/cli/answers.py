@@ -3,13 +3,16 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from cartella.cli.options import AsJson, Cosine, Domain, Encoders, Gold, OneSplit
 from cartella.study.folder import DEFAULT_DOMAIN, Study
 from cartella.study.tasks import Task
+
+if TYPE_CHECKING:
+    from cartella.run.score import Scored
 
 
 def score(
@@ -38,7 +41,7 @@ def score(
         )
     else:
         rows = [[name, str(one)] for name, one in grades.estimates.items()]
-        lines = [f"{notes} notes, {grades.failed_text}", *_unscored(task, scored.unlabelled)]
+        lines = [f"{notes} notes, {grades.failed_text}", *_remarks(task, scored)]
         typer.echo("\n".join(lines + table_lines(["metric", "value [95%]"], rows)))
     raise typer.Exit(int(grades.failed > 0))
 
@@ -93,7 +96,7 @@ def compare(
         lines = [
             f"{notes} notes in {max(scored.clusters) + 1} independent clusters",
             *failures,
-            *_unscored(task, scored.unlabelled),
+            *_remarks(task, scored),
             *table_lines(headers, rows),
             "p is two-sided and uncorrected: choose your metric before you look.",
         ]
@@ -101,5 +104,7 @@ def compare(
     raise typer.Exit(int(failed))
 
 
-def _unscored(task: Task, count: int) -> list[str]:
-    return [f'Not scored: {count} with no "{task.key}" in the gold.'] * bool(count)
+def _remarks(task: Task, scored: "Scored") -> list[str]:
+    unlabelled = f'Not scored: {scored.unlabelled} with no "{task.key}" in the gold.'
+    hint = f"Only {scored.only_split} notes have answers. Did you mean --split {scored.only_split}?"
+    return [unlabelled] * bool(scored.unlabelled) + [hint] * bool(scored.only_split)

@@ -30,7 +30,9 @@ def headline(verdict: GateVerdict) -> str:
         tally += f", of which {spared} not run again"
     failed = sum(check.failed for check in checks)
     return (
-        f"Gate failed: {failed} of {len(checks)} ({tally})." if failed else f"Gate passed: {tally}."
+        f"Gate failed on {failed} of {len(checks)} cases ({tally})."
+        if failed
+        else f"Gate passed: {tally}."
     )
 
 

@@ -1,6 +1,7 @@
 """The baselines of one run: where each is kept, saving it, and finding the one to gate against."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -61,7 +62,8 @@ class Shelf:
         exam = self.grid.exams[cell.task]
         return fingerprint(self._hashes(exam)[0], exam.requests_hash(self.grid.system(cell)))
 
-    def save(self, cell: Cell, result: Result) -> None:
+    def save(self, cell: Cell, result: Result) -> str:
+        """Returns a remark if this lowers the bar."""
         exam, installed = self.grid.exams[cell.task], self.grid.installed[cell.model.id]
         gold_hash, definition = self._hashes(exam)
         value = result.grades.estimates[exam.headline].value
@@ -84,19 +86,28 @@ class Shelf:
             fields=result.grades.fields,
             counts=rounded(result.grades.counts[exam.headline]),
         )
-        write_baseline(self.folder(cell) / f"{cell.prompt}.json", baseline)
+        path, old = self.folder(cell) / f"{cell.prompt}.json", 0.0
+        with suppress(UserError):
+            old = self._read(path, exam).score
+        write_baseline(path, baseline)
+        remark = f"Lowered {cell.task} {result.name} from {old:.3f} to {baseline.score:.3f}."
+        return remark * (baseline.score < old)
 
     def reference(self, cell: Cell) -> Reference:
         """Raises when there is none, or when it no longer measures the same thing."""
         files = self.files(cell)
         if not files:
             raise UserError(self._missing(cell))
-        new = cell.prompt not in files
+        exam, installed = self.grid.exams[cell.task], self.grid.installed[cell.model.id]
+        new, requests = cell.prompt not in files, self._requests_hash(cell)
         paths = files.values() if new else [files[cell.prompt]]
-        rivals = [self._read(path, self.grid.exams[cell.task]) for path in paths]
-        best, installed = max(rivals, key=lambda one: one.score), self.grid.installed[cell.model.id]
+        rivals = [self._read(path, exam) for path in paths]
+        gone = (one for one in rivals if one.prompt not in exam.prompts.files)
+        if renamed := [one for one in gone if one.requests_hash == requests]:
+            new, rivals = False, renamed[:1]
+        best = max(rivals, key=lambda one: one.score)
         changes = []
-        if not new and best.requests_hash != self._requests_hash(cell):
+        if not new and best.requests_hash != requests:
             changes.append("The prompt, its schema or its options changed.")
         if best.digest != installed.digest:
             changes.append(

@@ -13,7 +13,9 @@ from cartella.statistics.bootstrap import Estimate
 from cartella.statistics.paired import compare
 from cartella.statistics.regression import Ruling, Trial, rule
 
-NOTHING_RAN = "Nothing ran, so nothing was checked. Select cases whose models are installed."
+NOTHING_RAN = (
+    "Nothing ran, so nothing was checked. The selection has no case of an installed model."
+)
 
 
 @dataclass(frozen=True)
@@ -142,7 +144,7 @@ def _check(
 
 def _orphans(shelf: Shelf, cells: Sequence[Cell]) -> list[str]:
     return [
-        f"{shelf.study.relative(path)}: its prompt is gone. Delete it if that is meant."
+        f"{shelf.study.relative(path)}: its prompt is gone. Delete or rename it."
         for cell in {(one.task, one.model.id): one for one in cells}.values()
         if cell.task in shelf.grid.exams
         for prompt, path in shelf.files(cell).items()

@@ -43,8 +43,7 @@ class Case:
             lines = [f"No baseline was saved: {lost}. Run again.", *result.problems]
             pytest.fail("\n".join(lines), pytrace=False)
         with stopping_on_mistakes():
-            shelf.save(self._cell, result)
-        self._state.saved += 1
+            self._state.saved.append(shelf.save(self._cell, result))
 
     def _missed_before(self) -> bool:
         """A miss that the baseline records is no news, and would keep the gate's job red."""

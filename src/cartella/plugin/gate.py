@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 from cartella.plugin.state import CELL, STATE, stopping_on_mistakes
+from cartella.study.folder import Study
 
 if TYPE_CHECKING:
     from cartella.gate.verdict import GateVerdict
@@ -55,8 +56,9 @@ def pytest_collection_modifyitems(
         items.append(GateItem.from_parent(session, name="gate", nodeid="benchmarks::gate"))
 
 
-def pytest_sessionstart(session: pytest.Session) -> None:
-    """A run that dies must not leave the last one's verdict to be taken for its own."""
-    if session.config.option.gate and not session.config.option.collectonly:
+@pytest.hookimpl(tryfirst=True)
+def pytest_configure(config: pytest.Config) -> None:
+    """A run that is refused or dies must not leave the last one's verdict to pass for its own."""
+    if config.option.gate and not config.option.collectonly:
         for name in OUTPUTS:
-            (session.config.stash[STATE].study.out_dir / name).unlink(missing_ok=True)
+            (Study.find(config.rootpath).out_dir / name).unlink(missing_ok=True)

@@ -28,7 +28,8 @@ class State:
     unlabelled: set[Task] = field(default_factory=set)
     shelf: "Shelf | None" = None
     """Set when the run saves baselines or gates."""
-    saved: int = 0
+    saved: list[str] = field(default_factory=list)
+    """For each baseline saved, any remark on it."""
     spared: set[Cell] = field(default_factory=set)
     """The cases that `--changed` did not run."""
     gate_told: bool = False

@@ -38,9 +38,12 @@ def pytest_sessionfinish(session: pytest.Session) -> Generator[None]:
     ):
         lines.append(f"No case ran: {_why_nothing_ran(session, state)}")
         session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
-    if state.saved:
+    if saved := len(state.saved):
         folder = state.study.records_dir / "baselines"
-        lines.append(f"Saved {state.saved} baseline{'s' * (state.saved > 1)} in {folder}")
+        lines += [
+            f"Saved {saved} baseline{'s' * (saved > 1)} in {folder}",
+            *filter(None, state.saved),
+        ]
     if config.option.gate and session.exitstatus != pytest.ExitCode.INTERRUPTED:
         try:
             lines += _gate(session, state)

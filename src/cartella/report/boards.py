@@ -52,6 +52,8 @@ class Row:
 class Board:
     exam: Exam
     results: list[Result]
+    dropped: Sequence[tuple[str, str]] = ()
+    """The models and prompts that a race on these notes dropped, and that have no result."""
 
     @property
     def scope(self) -> Scope:

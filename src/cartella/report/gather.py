@@ -32,7 +32,7 @@ def gather(study: Study, store: Store) -> tuple[list[Board], Counter[str]]:
         # A quick try that is wholly outdated, such as the first smoke run, is not missed.
         if current or scope.limit is None:
             left_out.update(reasons)
-    return _worth_showing([_newest(one) for one in boards.values()]), left_out
+    return _worth_showing([_settled(one, store) for one in boards.values()]), left_out
 
 
 def _current(
@@ -53,9 +53,12 @@ def _current(
     return Board(exam, results) if results else None, reasons
 
 
-def _newest(board: Board) -> Board:
+def _settled(board: Board, store: Store) -> Board:
+    """With the newest result of each configuration, and what races dropped."""
     by_age = sorted(board.results, key=lambda one: one.finished)
-    return Board(board.exam, list({(one.model, one.prompt): one for one in by_age}.values()))
+    newest = {(one.model, one.prompt): one for one in by_age}
+    dropped = [one for one in store.dropped(board.exam.key) if one not in newest]
+    return Board(board.exam, list(newest.values()), dropped)
 
 
 def _worth_showing(boards: list[Board]) -> list[Board]:

@@ -49,6 +49,12 @@ class Exam:
         return notes_hash(self.notes)
 
     @property
+    def key(self) -> str:
+        """What is asked, whatever the labels. Stores depend on it."""
+        scope, texts = self.scope, sorted(note.text for note in self.notes)
+        return fingerprint(scope.domain, scope.task, scope.sampling, scope.repeats, texts)
+
+    @property
     def available(self) -> int:
         return len(self.pool)
 

@@ -55,6 +55,8 @@ class Scored:
     """One for each file."""
     clusters: list[int]
     unlabelled: int
+    only_split: Split | None
+    """The one split that has answers, where the gold has another."""
 
     def comparisons(self) -> dict[str, Comparison]:
         """The second file minus the first, on every metric."""
@@ -84,9 +86,12 @@ def score_files(
     sets = [[answers.get(note.id, MISSING) for note in notes] for answers in files]
     grader = Grader(study, task, codebook, notes, encoders)
     grades = [grader.grade(answers) for answers in sets]
-    recorded = not study.packaged and os.access(study.root, os.W_OK)
-    if recorded and any(note.split == "test" for note in notes):
+    seen = [[note for note in notes if note.split == "test" and note.id in one] for one in files]
+    if any(seen) and not study.packaged and os.access(study.root, os.W_OK):
         with open_store(study.store_dir) as store:
-            for answers in sets:
-                record_look(store, domain, task, answers_hash(answers), notes)
-    return Scored(grades, grader.clusters, unlabelled)
+            for answers, answered in zip(files, seen, strict=True):
+                subject = answers_hash([answers[note.id] for note in answered])
+                record_look(store, domain, task, subject, answered)
+    splits = {note.split for note in notes if any(note.id in answers for answers in files)}
+    only = min(splits) if len(splits) == 1 and any(n.split not in splits for n in notes) else None
+    return Scored(grades, grader.clusters, unlabelled, only)

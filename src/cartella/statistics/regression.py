@@ -15,6 +15,8 @@ from cartella.statistics.ranking import resolution
 ALPHA_CHANGED = 0.045
 ALPHA_UNCHANGED = 0.005
 
+Outcome = Literal["holds", "worse", "inconclusive"]
+
 
 @dataclass(frozen=True)
 class Trial:
@@ -36,7 +38,7 @@ class Trial:
 
 @dataclass(frozen=True)
 class Ruling:
-    outcome: Literal["holds", "worse", "inconclusive"]
+    outcome: Outcome
     """`inconclusive` is a drop above the limit that is not significant. It fails too."""
     p: float
     """One-sided, and corrected."""
@@ -56,13 +58,10 @@ def rule(trials: Sequence[Trial]) -> list[Ruling]:
         p_values = holm([_p_worse(trial, len(family)) for trial in family.values()])
         for (position, trial), p in zip(family.items(), p_values, strict=True):
             noise = resolution(np.stack([trial.before, trial.after], axis=1), len(trial.before))
-            detectable = noise and noise.detectable(len(family) * trial.chosen_from, alpha)
-            if p <= alpha:
-                rulings[position] = Ruling("worse", p, detectable)
-            elif changed and trial.drop > trial.max_drop:
-                rulings[position] = Ruling("inconclusive", p, detectable)
-            else:
-                rulings[position] = Ruling("holds", p, detectable)
+            least = noise.detectable(len(family) * trial.chosen_from, alpha) if noise else None
+            large = changed and trial.drop > trial.max_drop
+            outcome: Outcome = "worse" if p <= alpha else "inconclusive" if large else "holds"
+            rulings[position] = Ruling(outcome, p, least)
     return rulings
 
 

@@ -32,7 +32,7 @@ function totals(configuration, side) {
   return make("div", "",
     make("h3", "", `${letter(side)}: ${configuration.name}`),
     make("p", "", `${board().metric} ${configuration.headline}; ${failed} of ${configuration.answers.length} failed`),
-    make("p", "", extraction() ? "Cells: " : "Words: ", kinds().flatMap((kind) => [make("span", `tag ${kind}`, `${count(kind)} ${KINDS[kind]}`), " "])));
+    make("p", "", extraction() ? "Cells, of all fields: " : "Words: ", kinds().flatMap((kind) => [make("span", `tag ${kind}`, `${count(kind)} ${KINDS[kind]}`), " "])));
 }
 
 function fieldTable() {
@@ -46,7 +46,7 @@ function fieldTable() {
       draw();
       control("field").scrollIntoView();
     });
-    const label = make("th", "", button, !normalised && make("small", "", "not in the normalised metrics"));
+    const label = make("th", "", button, !normalised && make("small", "", "not in norm_*"));
     return make("tr", "", label, cells("td", (side, column) => side.fields[name][column]));
   });
   const head = [make("tr", "", make("td", ""), names), make("tr", "", make("td", ""), cells("th", (_, column) => column))];
