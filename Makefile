@@ -1,10 +1,10 @@
-# Thin over tox, which is installed on first use. For bench, pass pytest options as ARGS="...".
+# Thin over tox, which is installed on first use. Pass options as ARGS="...".
 PYTHON ?= python3
 TOX := .tox/runner/bin/tox
 
-.PHONY: bench test test-encoders
+.PHONY: bench gate simulate test test-encoders
 
-bench test test-encoders: $(TOX)
+bench gate simulate test test-encoders: $(TOX)
 	@$(TOX) run -q -e $@ $(if $(ARGS),-- $(ARGS))
 
 $(TOX):

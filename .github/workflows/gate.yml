@@ -1,0 +1,41 @@
+# Gates this repository's prompts, on its synthetic notes. For real notes, see docs/gate.md.
+name: Prompt gate
+
+on:
+  pull_request:
+  push:
+    branches: [main]
+
+permissions:
+  contents: read
+
+concurrency:
+  group: gate-${{ github.ref }}
+  cancel-in-progress: true
+
+jobs:
+  gate:
+    runs-on: ubuntu-latest
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - uses: actions/cache@v4
+        with:
+          path: |
+            ~/.ollama/models
+            ~/.local/share/cartella
+          key: ollama-${{ hashFiles('fixtures/models.toml', 'src/cartella/backends/install.py') }}
+      - run: make gate
+      - name: Show the verdict
+        if: ${{ !cancelled() && hashFiles('reports/out/gate.md') != '' }}
+        run: cat reports/out/gate.md >> "$GITHUB_STEP_SUMMARY"
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
+        with:
+          name: gate
+          path: reports/out/

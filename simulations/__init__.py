@@ -1,0 +1,1 @@
+"""Seeded simulations of the verdicts' error rates. Run them with `make simulate`."""

@@ -1,0 +1,40 @@
+"""What a race keeps and what it costs, on grids like the thesis's."""
+
+import numpy as np
+from numpy.random import Generator
+
+from cartella.statistics.bootstrap import Floats
+from cartella.statistics.racing import race
+from cartella.study.tasks import Task
+from simulations.grids import NOTES, population, scores, thesis_levels
+
+CLOSE = 0.01
+RUNS_PER_GRID = 20
+
+
+def _one_race(counts: Floats, truth: Floats, prompts: int) -> dict[str, float]:
+    columns = {(f"m{at // prompts}", f"p{at % prompts}"): at for at in range(len(truth))}
+    laps = race(list(columns), NOTES, lambda one, notes: counts[notes, columns[one]])
+    kept = [columns[one] for one, lap in laps.items() if lap.clusters == NOTES]
+    observed = scores(counts)
+    cost = sum(lap.clusters for lap in laps.values()) / counts[..., 0].size
+    keeps = truth[kept].max() >= truth.max() - CLOSE
+    return {
+        "winner within 0.01 of the full grid's": observed[kept].max() >= observed.max() - CLOSE,
+        "a finisher within 0.01 of the true best": keeps,
+        "generations": cost,
+        "runs within a third of the generations": cost <= 1 / 3,
+        "the full grid's winner within 0.01 of the true best": (
+            truth[observed.argmax()] >= truth.max() - CLOSE
+        ),
+    }
+
+
+def races(task: Task, runs: int, random: Generator) -> dict[str, float]:
+    found = []
+    for _ in range(runs // RUNS_PER_GRID):
+        levels = thesis_levels(task, random)
+        people = population(task, levels, random, 3000)
+        truth, prompts = people.truth, levels.shape[1]
+        found += [_one_race(people.sample(random), truth, prompts) for _ in range(RUNS_PER_GRID)]
+    return {name: float(np.mean([one[name] for one in found])) for name in found[0]}

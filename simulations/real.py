@@ -1,0 +1,31 @@
+"""The per-note scores of real runs, which real_runs/ keeps as the gate's own baselines."""
+
+from collections.abc import Iterator
+from functools import cache
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+
+from cartella.gate.baseline import Baseline
+from cartella.statistics.bootstrap import Floats, influence
+from cartella.study.tasks import Task
+from cartella.tables.records import read_json
+
+
+@cache
+def runs(task: Task) -> list[Baseline]:
+    paths = sorted((Path(__file__).parent / "real_runs" / task).glob("*.json"))
+    return [read_json(path, Baseline) for path in paths]
+
+
+def pairs(task: Task) -> Iterator[tuple[str, Floats]]:
+    """Two prompts of one model on the same notes, as counts of shape (notes, 2, 2)."""
+    for one, other in combinations(runs(task), 2):
+        yield f"{one.prompt}, {other.prompt}", np.stack([one.counts, other.counts], axis=1)
+
+
+def paired_noise(counts: Floats) -> float:
+    """The standard deviation of one note's difference between the first two columns."""
+    pulls = influence(counts) * len(counts)
+    return float(np.std(pulls[:, 0] - pulls[:, 1]))
