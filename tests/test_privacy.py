@@ -77,7 +77,7 @@ def test_git_sees_neither_the_private_gold_nor_the_store(bench, study):
     subprocess.run(["git", "init", "-q"], cwd=study, check=True)
     listing = ["git", "ls-files", "--others", "--exclude-standard"]
     visible = subprocess.check_output(listing, cwd=study, text=True).splitlines()
-    assert len(files_with_text(study)) == 2
+    assert len(files_with_text(study)) == 3
     assert "conftest.py" in visible
     assert not files_with_text(study) & set(visible)
 
