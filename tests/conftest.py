@@ -3,7 +3,6 @@ import socket
 
 import pytest
 from helpers import NOTES, edit, need, write_jsonl
-from playwright.sync_api import sync_playwright
 from standin import StandIn
 
 from cartella.study.folder import Study, packaged_root
@@ -64,6 +63,9 @@ def bench(pytester, study, server):
 @pytest.fixture
 def browse():
     """Open a file in Chromium, offline, noting its requests and its errors."""
+    # Not at the top: the encoders' environment shares this file, and has no Playwright.
+    from playwright.sync_api import sync_playwright
+
     chromium = need(shutil.which("chromium") or shutil.which("google-chrome"), "Chromium")
 
     def open_page(path):
