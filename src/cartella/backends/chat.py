@@ -1,8 +1,10 @@
-"""A request to a model, its reply, and the names of what can go wrong."""
+"""A request to a model, its reply, the names of what can go wrong, and what a server does."""
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any
+from typing import Any, Protocol
+
+from cartella.backends.address import Address
 
 
 class Status(StrEnum):
@@ -62,3 +64,30 @@ class InstalledModel:
     context_length: int | None
     parameters: str
     quantization: str
+
+
+class Server(Protocol):
+    """Several threads may call `chat` at once."""
+
+    address: Address
+
+    @property
+    def slots(self) -> int:
+        """How many requests it works on at once. 1 where it does not say."""
+
+    def find(self, tag: str) -> InstalledModel | None: ...
+
+    def replaced(self, model: InstalledModel) -> bool:
+        """Whether the tag has come to name other weights or settings since it was found."""
+
+    def loaded(self, tag: str) -> bool: ...
+
+    def hardware(self, tag: str) -> str:
+        """What the loaded model runs on."""
+
+    def chat(self, tag: str, request: Request, window: int) -> Reply:
+        """One attempt. A request with no messages only loads the model."""
+
+    def unload(self, tag: str) -> None: ...
+
+    def close(self) -> None: ...

@@ -18,6 +18,7 @@ from pydantic import ValidationError
 
 from cartella.backends.address import Address
 from cartella.backends.chat import InstalledModel, Reply, Request, Status
+from cartella.backends.hardware import describe
 from cartella.errors import UserError
 from cartella.study.roster import full_tag
 
@@ -36,7 +37,7 @@ def _drop_api_key(request: httpx.Request) -> None:
 
 class Ollama:
     def __init__(self, address: Address, timeout: float) -> None:
-        self.address = address
+        self.address, self.slots = address, 1
         transport: dict[str, Any] = {
             "trust_env": False,  # HTTP_PROXY applies even to 127.0.0.1
             "follow_redirects": False,  # a 307 would post the note to another address
@@ -121,6 +122,13 @@ class Ollama:
             models = self.client.ps().models
             return next((one for one in models if full_tag(one.model or "") == full_tag(tag)), None)
         return None
+
+    def loaded(self, tag: str) -> bool:
+        return self.running(tag) is not None
+
+    def hardware(self, tag: str) -> str:
+        running = self.running(tag)
+        return describe(self.address, on_gpu=bool(running and running.size_vram))
 
     def unload(self, tag: str) -> None:
         """Free the model's memory and wait for it, since the reply comes before the unload."""

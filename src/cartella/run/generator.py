@@ -6,9 +6,7 @@ from dataclasses import replace
 
 import tenacity
 
-from cartella.backends.chat import PASSING_FAULTS, InstalledModel, Reply, Request
-from cartella.backends.hardware import describe
-from cartella.backends.ollama import Ollama
+from cartella.backends.chat import PASSING_FAULTS, InstalledModel, Reply, Request, Server
 from cartella.errors import UserError
 from cartella.run.window import certain_window, outgrew
 from cartella.store import Store
@@ -25,7 +23,7 @@ class Generator:
 
     def __init__(
         self,
-        connect: Callable[[], Ollama],
+        connect: Callable[[], Server],
         store: Store,
         model: InstalledModel,
         limits: Limits,
@@ -40,7 +38,7 @@ class Generator:
         self._faults_in_a_row = 0
 
     @property
-    def _server(self) -> Ollama:
+    def _server(self) -> Server:
         return self._connect()
 
     def ask(self, request: Request, system: System) -> Reply:
@@ -63,15 +61,13 @@ class Generator:
     def _prepare(self, warm_up: Request) -> Reply | None:
         """Load the model and warm it on the prompt. Returns the fault if it cannot load."""
         if self.load_seconds is None:
-            self._ours_to_unload |= self._server.running(self.model.tag) is None
+            self._ours_to_unload |= not self._server.loaded(self.model.tag)
             start = time.perf_counter()
             reply = self._send(replace(warm_up, messages=[], schema=None))
             if reply.status in PASSING_FAULTS:
                 return reply
             self.load_seconds = time.perf_counter() - start
-            running = self._server.running(self.model.tag)
-            on_gpu = bool(running and running.size_vram)
-            self._hardware = describe(self._server.address, on_gpu=on_gpu)
+            self._hardware = self._server.hardware(self.model.tag)
         # The server reuses the start that a prompt shares with the last one. Without this, the
         # first note alone would pay for the instructions, by an amount set by the case before.
         if warm_up != self._warmed_on:
