@@ -52,25 +52,28 @@ def _setups(board: Board) -> list[tuple[str, Setup]]:
     return list({(name, setup.installed): (name, setup) for name, setup in setups}.values())
 
 
+def environment(*first: jinja2.BaseLoader) -> jinja2.Environment:
+    """Finds the report's templates, with or without `cartella/`, after those of `first`."""
+    packaged = jinja2.PackageLoader("cartella.report")
+    jinja = jinja2.Environment(
+        loader=jinja2.ChoiceLoader([*first, jinja2.PrefixLoader({"cartella": packaged}), packaged]),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    jinja.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    jinja.globals["written"] = datetime.now(UTC)
+    return jinja
+
+
 class Pages:
     def __init__(self, study: Study, **context: object) -> None:
         self._folder = folder = study.root / "reports"
-        packaged = jinja2.PackageLoader("cartella.report")
-        loaders = [
-            jinja2.FunctionLoader(
-                lambda name: read_text(p) if (p := folder / name).is_file() else None
-            ),
-            jinja2.PrefixLoader({"cartella": packaged}),
-            packaged,
-        ]
-        self._jinja = jinja2.Environment(
-            loader=jinja2.ChoiceLoader(loaders),
-            autoescape=True,
-            undefined=jinja2.StrictUndefined,
-            trim_blocks=True,
-            lstrip_blocks=True,
+        own = jinja2.FunctionLoader(
+            lambda name: read_text(p) if (p := folder / name).is_file() else None
         )
-        self._jinja.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+        self._jinja = environment(own)
         versions = {"cartella": __version__, "Python": platform.python_version()}
         self._jinja.globals.update(
             context,
@@ -79,7 +82,6 @@ class Pages:
             shown=shown,
             seconds=lambda value: format(value, seconds_format(value)),
             p_equals=p_equals,
-            written=datetime.now(UTC),
             versions=versions | {name: version(name) for name in LIBRARIES},
             bleu_signature=bleu_signature(),
             draws=DRAWS,

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from cartella.errors import UserError
 from cartella.hashing import fingerprint
@@ -14,8 +14,13 @@ from cartella.study.gold import Note, read_gold
 from cartella.study.prompts import Prompts
 from cartella.study.retrieval import Retriever
 from cartella.study.tasks import Task
-from cartella.tables.records import read_toml
+from cartella.tables.records import Settings, read_toml
 from cartella.tables.text import keep_private
+
+
+class StopWords(Settings):
+    version: Literal[1] = 1
+    words: str = ""
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,13 @@ class Domain:
     def vocabulary(self) -> Vocabulary:
         path = self.folder / "vocabulary.toml"
         return read_toml(path, Vocabulary) if path.exists() else Vocabulary()
+
+    @cached_property
+    def stop_words(self) -> frozenset[str]:
+        """In lower case. They shape only lists of words, so they are no part of `lexicon_hash`."""
+        path = self.folder / "stop_words.toml"
+        listed = read_toml(path, StopWords) if path.exists() else StopWords()
+        return frozenset(listed.words.lower().split())
 
     @property
     def cues_path(self) -> Path:
