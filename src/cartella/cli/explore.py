@@ -1,0 +1,38 @@
+"""The command that describes a file of notes: `explore`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cartella.cli.options import Domain, IdColumn, NotesFile, Sheet, TextColumn
+from cartella.study.folder import DEFAULT_DOMAIN, Study
+
+
+def explore(
+    notes: NotesFile,
+    *,
+    out: Annotated[
+        Path | None,
+        typer.Option("--out", "-o", metavar="PAGE.html", help="Default: .cartella/explore.html."),
+    ] = None,
+    domain: Domain = DEFAULT_DOMAIN,
+    id_column: IdColumn = None,
+    text_column: TextColumn = None,
+    sheet: Sheet = None,
+) -> None:
+    """Describe notes in a page: lengths, words, and the short forms that the glossary lacks."""
+    from cartella.corpus.notes import read_notes
+    from cartella.explore.survey import headline, survey, write_survey
+    from cartella.tables.terminal import status_line
+    from cartella.tables.writing import check_target
+
+    study = Study.find(Path.cwd())
+    chosen = study.domain(domain)
+    check_target(out or study.store_dir / "explore.html", [".html"], [notes])
+    read = read_notes(notes, id_column, text_column, sheet)
+    typer.echo("\n".join(read.remarks))
+    with status_line() as show:
+        found = survey(read.texts, chosen, show)
+        page = write_survey(found, read, study, chosen, out)
+    typer.echo("\n".join([*headline(found), "", f"Wrote {page}, which holds patient text."]))

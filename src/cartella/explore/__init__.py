@@ -1,0 +1,1 @@
+"""Describe a corpus of notes: `cartella explore`."""
