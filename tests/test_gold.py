@@ -122,9 +122,9 @@ def test_private_gold_is_used_instead_and_closed_to_others(study):
     assert private.stat().st_mode & 0o777 == 0o700
 
 
-@pytest.mark.parametrize("name", ["gold.xlsx", "gold.jsonl.txt"])
+@pytest.mark.parametrize("name", ["gold.xls", "gold.jsonl.txt"])
 def test_private_gold_in_another_format_is_never_passed_over(study, name):
     private = study / "fixtures/obstetrics/private"
     (private / "gold.jsonl").rename(private / name)
-    with pytest.raises(UserError, match=rf"{name}: is not a \.jsonl file"):
+    with pytest.raises(UserError, match=f"{name}: is not read as gold"):
         _ = Study.find(study).domain("obstetrics").gold

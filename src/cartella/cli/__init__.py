@@ -10,6 +10,7 @@ from cartella import __version__
 from cartella.cli.answers import compare, score
 from cartella.cli.choosing import freeze, race
 from cartella.cli.corpus import apply
+from cartella.cli.explore import explore
 from cartella.cli.options import Host
 from cartella.errors import UserError
 from cartella.study.folder import DEFAULT_DOMAIN, Study
@@ -49,7 +50,7 @@ def init(directory: Annotated[Path, typer.Argument(help="A new or existing folde
         "  pytest benchmarks    run every installed model of fixtures/models.toml\n"
         "With no Ollama or no model yet, try a small one:\n"
         "  pytest benchmarks --model smollm2:135m --prompt basic --notes 2 --pull\n"
-        f"Your own gold goes in fixtures/{DEFAULT_DOMAIN}/private/, as JSON Lines."
+        f"Your own gold goes in fixtures/{DEFAULT_DOMAIN}/private/, as a spreadsheet or JSON Lines."
     )
 
 
@@ -80,7 +81,7 @@ def report(
     typer.echo("\n".join(summary(build_report(Study.find(Path.cwd()), drill or [], named=True))))
 
 
-for command in (score, compare, race, freeze, apply):
+for command in (score, compare, race, freeze, apply, explore):
     app.command()(command)
 
 

@@ -19,7 +19,7 @@ def score(
     task: Task,
     *,
     gold: Gold,
-    answers: Annotated[Path, typer.Option(help="Answers, as JSON Lines, matched by id.")],
+    answers: Annotated[Path, typer.Option(help="Answers, matched by id.")],
     domain: Domain = DEFAULT_DOMAIN,
     split: OneSplit = None,
     cosine: Cosine = False,
@@ -48,7 +48,7 @@ def score(
 
 def compare(
     task: Task,
-    a: Annotated[Path, typer.Argument(help="Answers, as JSON Lines, matched by id.")],
+    a: Annotated[Path, typer.Argument(help="Answers, matched by id.")],
     b: Annotated[Path, typer.Argument(help="Other answers to the same notes.")],
     *,
     gold: Gold,
@@ -107,4 +107,10 @@ def compare(
 def _remarks(task: Task, scored: "Scored") -> list[str]:
     unlabelled = f'Not scored: {scored.unlabelled} with no "{task.key}" in the gold.'
     hint = f"Only {scored.only_split} notes have answers. Did you mean --split {scored.only_split}?"
-    return [unlabelled] * bool(scored.unlabelled) + [hint] * bool(scored.only_split)
+    unscored = f"Not scored, since the gold has no labels for them: {', '.join(scored.unscored)}."
+    remarks = (
+        (unlabelled, scored.unlabelled),
+        (unscored, scored.unscored),
+        (hint, scored.only_split),
+    )
+    return [line for line, applies in remarks if applies]

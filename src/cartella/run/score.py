@@ -12,30 +12,29 @@ from cartella.scoring.grader import Grader, Grades
 from cartella.statistics.bootstrap import cluster_sums
 from cartella.statistics.paired import Comparison, compare
 from cartella.store import open_store
-from cartella.study.codebook import Codebook
+from cartella.study.domain import Domain
 from cartella.study.folder import Study
 from cartella.study.gold import Note, Split, read_gold
 from cartella.study.roster import Encoder
-from cartella.study.rows import Label, Row, read_rows
-from cartella.study.selection import labelled
+from cartella.study.rows import AnswerRow, read_rows
+from cartella.study.selection import labelled, never_scored
 from cartella.study.tasks import Task
 from cartella.systems.answer import Answer, answers_hash
 
 MISSING = Answer("missing")
 
 
-class AnswerRow(Row):
-    status: Label = ""
-
-
-def read_answers(
-    path: Path, task: Task, codebook: Codebook, gold: Sequence[Note]
-) -> dict[str, Answer]:
-    notes = {note.id: note for note in gold}
+def read_answers(path: Path, task: Task, domain: Domain, gold: Sequence[Note]) -> dict[str, Answer]:
+    notes, texts = {note.id: note for note in gold}, {note.text for note in gold}
     answers = {}
-    for where, row in read_rows([path], AnswerRow, codebook):
+    for where, row in read_rows([path], AnswerRow, domain.codebook, domain.decimals):
         if row.id not in notes:
             raise UserError(f"{where}: its id is not in the gold. Are these the right two files?")
+        if row.text in texts and row.text != notes[row.id].text:
+            raise UserError(
+                f"{where}: its note has another id in the gold. Give both files an id column: "
+                "without one, rows are matched by their order."
+            )
         if row.status.lower() not in ("", Status.OK):
             answers[row.id] = Answer(row.status[:40])
         elif getattr(row, task.key) is not None:
@@ -55,6 +54,8 @@ class Scored:
     """One for each file."""
     clusters: list[int]
     unlabelled: int
+    unscored: list[str]
+    """The fields that no note is labelled for."""
     only_split: Split | None
     """The one split that has answers, where the gold has another."""
 
@@ -79,10 +80,11 @@ def score_files(
     encoders: Mapping[str, Encoder],
 ) -> Scored:
     """A missing answer has failed."""
-    codebook = study.domain(domain).codebook
-    gold = read_gold([gold_path], codebook)
+    own = study.domain(domain)
+    codebook = own.codebook
+    gold = read_gold([gold_path], codebook, own.decimals)
     notes, unlabelled = labelled(gold, task, split, str(gold_path))
-    files = [read_answers(path, task, codebook, gold) for path in answer_paths]
+    files = [read_answers(path, task, own, gold) for path in answer_paths]
     sets = [[answers.get(note.id, MISSING) for note in notes] for answers in files]
     grader = Grader(study, task, codebook, notes, encoders)
     grades = [grader.grade(answers) for answers in sets]
@@ -94,4 +96,5 @@ def score_files(
                 record_look(store, domain, task, subject, answered)
     splits = {note.split for note in notes if any(note.id in answers for answers in files)}
     only = min(splits) if len(splits) == 1 and any(n.split not in splits for n in notes) else None
-    return Scored(grades, grader.clusters, unlabelled, only)
+    unscored = never_scored(notes, codebook) if task is Task.EXTRACTION else []
+    return Scored(grades, grader.clusters, unlabelled, unscored, only)

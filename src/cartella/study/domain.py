@@ -14,6 +14,7 @@ from cartella.study.gold import Note, read_gold
 from cartella.study.prompts import Prompts
 from cartella.study.retrieval import Retriever
 from cartella.study.tasks import Task
+from cartella.tables.reading import OTHER_WORKBOOKS, READABLE
 from cartella.tables.records import Settings, read_toml
 from cartella.tables.text import keep_private
 
@@ -58,6 +59,11 @@ class Domain:
         path = self.cues_path
         return read_toml(path, Cues) if path.exists() else plain_cues(self.codebook)
 
+    @property
+    def decimals(self) -> dict[str, int]:
+        rules = self.cues.fields.items()
+        return {name: one.decimals for name, one in rules if one.decimals is not None}
+
     @cached_property
     def lexicon_hash(self) -> str:
         """Of all that the lexer reads. Defaults are left out, so a new key changes nothing."""
@@ -80,19 +86,21 @@ class Domain:
         if not private.exists():
             return [self.folder / "gold.jsonl"]
         keep_private(private)
-        present = sorted(private.glob("[!.]*"))
-        files = [path for path in present if path.suffix.lower() == ".jsonl"]
-        if present and not files:
+        # Excel keeps a `~$` file beside a workbook that is open.
+        present = sorted(private.glob("[!.~]*"))
+        files = [path for path in present if path.suffix.lower() in READABLE]
+        strays = [path for path in present if path.suffix.lower() in OTHER_WORKBOOKS]
+        if passed_over := strays if files else present:
             # Falling back would pass off scores on synthetic notes as scores on theirs.
             raise UserError(
-                f"{present[0]}: is not a .jsonl file. Save your gold there as JSON Lines "
-                "(say gold.jsonl), or empty the folder to use the notes that ship with the study."
+                f"{passed_over[0]}: is not read as gold. Save it there as XLSX, CSV or JSON Lines, "
+                "or move it out. An empty folder uses the notes that ship with the study."
             )
         return files or [self.folder / "gold.jsonl"]
 
     @cached_property
     def gold(self) -> list[Note]:
-        return read_gold(self.gold_files, self.codebook)
+        return read_gold(self.gold_files, self.codebook, self.decimals)
 
     @property
     def private(self) -> bool:

@@ -46,9 +46,12 @@ class GoldRow(Row, extra="allow"):
     group: Label = ""
 
 
-def read_gold(paths: list[Path], codebook: Codebook) -> list[Note]:
+def read_gold(
+    paths: list[Path], codebook: Codebook, decimals: Mapping[str, int] | None = None
+) -> list[Note]:
+    """`decimals` gives back the zeros that a spreadsheet drops from a field's numbers."""
     notes = []
-    for where, row in read_rows(paths, GoldRow, codebook):
+    for where, row in read_rows(paths, GoldRow, codebook, decimals or {}):
         check_names(row.unscored, codebook, f"{where}, key unscored")
         if row.corrected is not None and row.text.strip() and not row.corrected.strip():
             raise UserError(

@@ -9,15 +9,18 @@ import pydantic
 
 from cartella.errors import UserError, unknown
 from cartella.study.codebook import Codebook
-from cartella.tables.records import read_jsonl, validate
+from cartella.study.columns import ID, TEXT_NAMES
+from cartella.study.flat import LIKE_A_MISSPELLING, flat_rows
+from cartella.tables.cells import ABSENT, as_text, is_scalar
+from cartella.tables.reading import read_table
+from cartella.tables.records import validate
+from cartella.tables.table import Sought, Table
 
 MAX_NOTE_LENGTH = 100_000
 
 
 def _as_text(value: object) -> object:
-    if isinstance(value, bool):
-        return str(value).lower()
-    return "" if value is None else value
+    return as_text(value) if is_scalar(value) else value
 
 
 def _filled(cells: dict[str, str]) -> dict[str, str]:
@@ -39,20 +42,59 @@ class Row(pydantic.BaseModel):
     fields: Cells | None = None
 
 
+class AnswerRow(Row, extra="allow"):
+    status: Label = ""
+
+    @property
+    def text(self) -> str | None:
+        """The note, where the file has it."""
+        text = (self.model_extra or {}).get("text")
+        return text if isinstance(text, str) else None
+
+
 R = TypeVar("R", bound=Row)
 
 
-def read_rows(paths: list[Path], model: type[R], codebook: Codebook) -> Iterator[tuple[str, R]]:
-    """Each row with its place. Ids are unique, and fields are the codebook's."""
+def read_rows(
+    paths: list[Path], model: type[R], codebook: Codebook, decimals: Mapping[str, int]
+) -> Iterator[tuple[str, R]]:
+    """Each row with its place. Ids are unique."""
     seen: dict[str, str] = {}
     for path in paths:
-        for where, data in read_jsonl(path):
-            _refuse_stray_keys(data, set(model.model_fields) - data.keys(), codebook, where)
-            row = validate(model, data, where)
-            check_names(data.get("fields", {}), codebook, where)
+        for where, row in table_rows(open_rows(path, model, codebook), model, codebook, decimals):
             if seen.setdefault(row.id, where) != where:
                 raise UserError(f"{where}: repeats the id of {seen[row.id]}. Ids must be unique.")
             yield where, row
+
+
+def open_rows(path: Path, model: type[Row], codebook: Codebook) -> Table:
+    values = ["corrected", "status", *codebook.fields]
+    needed = TEXT_NAMES if "unscored" in model.model_fields else values
+    return read_table(path, Sought(needed, [ID, *TEXT_NAMES, *values]))
+
+
+def table_rows(
+    table: Table, model: type[R], codebook: Codebook, decimals: Mapping[str, int]
+) -> Iterator[tuple[str, R]]:
+    """Fields are the codebook's."""
+    at = table.column("fields") if table.kind == "parquet" else None
+    nested = table.kind == "json" or (
+        at is not None and any(isinstance(row[at], dict) for row in table.rows)
+    )
+    rows = _nested(table) if nested else flat_rows(table, model.model_fields, codebook, decimals)
+    for position, data in enumerate(rows):
+        where = table.where(position)
+        if nested:
+            _refuse_stray_keys(data, set(model.model_fields) - data.keys(), codebook, where)
+        row = validate(model, data, where)
+        check_names(data.get("fields", {}), codebook, where)
+        yield where, row
+
+
+def _nested(table: Table) -> Iterator[dict[str, Any]]:
+    for cells in table.rows:
+        pairs = zip(table.columns, cells, strict=True)
+        yield {key: _as_text(one) for key, one in pairs if one is not None and one is not ABSENT}
 
 
 def check_names(names: Mapping[str, Any] | list[str], codebook: Codebook, where: str) -> None:
@@ -68,5 +110,7 @@ def _refuse_stray_keys(
     for key in data:
         if key in codebook.fields and "fields" in absent:
             raise UserError(f'{where}: the field {key} belongs inside "fields": {{...}}.')
-        if close := difflib.get_close_matches(key.strip().casefold(), absent, 1, cutoff=0.8):
+        if close := difflib.get_close_matches(
+            key.strip().casefold(), absent, 1, LIKE_A_MISSPELLING
+        ):
             raise UserError(f"{where}: unknown key {key!r}. Did you mean {close[0]!r}?")

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from cartella.errors import UserError
 from cartella.hashing import fingerprint
+from cartella.study.codebook import Codebook
 from cartella.study.gold import Note, Split
 from cartella.study.tasks import Task
 
@@ -18,6 +19,10 @@ def labelled(
         within = f' with "split": "{split}"' if split else ""
         raise UserError(f'{source}: no note{within} has "{task.key}", so {task} cannot be scored.')
     return notes, len(in_split) - len(notes)
+
+
+def never_scored(notes: Sequence[Note], codebook: Codebook) -> list[str]:
+    return [name for name in codebook.fields if all(name in note.unscored for note in notes)]
 
 
 def sample(notes: Sequence[Note], size: int | None) -> list[Note]:

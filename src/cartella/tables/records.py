@@ -9,7 +9,8 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from cartella.errors import UserError
-from cartella.tables.text import read_text
+from cartella.tables.cells import Number
+from cartella.tables.text import lines_of, read_text
 
 M = TypeVar("M", bound=BaseModel)
 PLAIN_WORDS = {
@@ -58,10 +59,6 @@ def read_json(path: Path, model: type[M]) -> M:
     return validate(model, data, str(path))
 
 
-class Number(str):
-    """A JSON number, as it was typed."""
-
-
 def parse_json(text: str) -> Any:
     """JSON with numbers kept as typed (`3.300`, a 17-digit id), and no key given twice."""
     return json.loads(
@@ -82,10 +79,9 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return mapping
 
 
-def read_jsonl(path: Path, *, nulls: bool = False) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each row with its place, as `file, row N`. Without `nulls`, a null key is left out."""
-    # Not splitlines(): it also breaks at characters that a JSON string may hold.
-    for number, line in enumerate(read_text(path).split("\n"), start=1):
+def json_rows(path: Path, text: str) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each object of JSON Lines, with its row number."""
+    for number, line in enumerate(lines_of(text), start=1):
         # Joined files keep each one's byte-order mark.
         if not (line := line.lstrip("\ufeff").strip()):
             continue
@@ -101,4 +97,4 @@ def read_jsonl(path: Path, *, nulls: bool = False) -> Iterator[tuple[str, dict[s
             raise UserError(f"{where}: {error}.") from None
         if not isinstance(row, dict):
             raise UserError(f"{where}: must be one {{...}} object, as in JSON Lines.")
-        yield where, {key: value for key, value in row.items() if nulls or value is not None}
+        yield number, row

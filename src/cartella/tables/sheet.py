@@ -4,11 +4,11 @@ from collections.abc import Iterable, Mapping
 
 import pandas as pd
 
+from cartella.tables.cells import guarded
+
 
 def _as_text(cell: object) -> object:
-    """Keep a spreadsheet from reading a name as a formula."""
-    is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{cell}" if is_formula else cell
+    return guarded(cell) if isinstance(cell, str) else cell
 
 
 def csv_text(lines: Iterable[Mapping[str, object]]) -> str:

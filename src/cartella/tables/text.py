@@ -1,14 +1,16 @@
 """Read and write whole text files."""
 
-import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from charset_normalizer import from_bytes
 
 from cartella.errors import UserError
 
-MAX_FILE_MB = 100
+MAX_FILE_MB = 1000
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 # What `è` or `ì` in UTF-8 becomes when a file is joined from two encodings.
 GARBLED_ACCENT = re.compile("Ã[\xa0-\xbf]")
@@ -18,10 +20,12 @@ def read_text(path: Path) -> str:
     """The file's text with `\\n` line ends, whether saved as UTF-8, UTF-16 or Windows-1252."""
     try:
         with path.open("rb") as file:
-            data = file.read(MAX_FILE_MB * 2**20 + 1)
+            # A pipe has no size, and is read up to the limit.
+            size, limit = path.stat().st_size, MAX_FILE_MB * 2**20
+            data = b"" if size > limit else file.read() if path.is_file() else file.read(limit + 1)
     except OSError as error:
         raise UserError(f"{path}: cannot be read ({error.strerror}).") from None
-    if len(data) > MAX_FILE_MB * 2**20:
+    if max(size, len(data)) > limit:
         raise UserError(f"{path}: is over the limit of {MAX_FILE_MB} MB. Split it.")
     # The first of ENCODINGS that fits. Left to rank them by how much they look like prose, the
     # library reads short, noisy Italian in UTF-8 as Windows-1252, and that as Windows-1250.
@@ -36,16 +40,28 @@ def read_text(path: Path) -> str:
     return text
 
 
-def write_text(path: Path, text: str, mode: int = 0o666) -> None:
-    """Replace the file in one step, so that a killed run never leaves half of it."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
+def lines_of(text: str) -> Iterator[str]:
+    """Not splitlines(): it also breaks at characters that a note may hold."""
+    return (line[0] for line in re.finditer(r".*\n|.+", text))
+
+
+@contextmanager
+def replacing(path: Path, mode: int) -> Iterator[Path]:
+    """A draft that replaces the file in one step, so that a killed run never leaves half of it."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        draft.touch(mode)
-        draft.write_text(text, encoding="utf-8")
-        draft.replace(path)
+        with TemporaryDirectory(prefix=".cartella-draft-", dir=path.parent) as folder:
+            draft = Path(folder, path.name)
+            draft.touch(mode)
+            yield draft
+            draft.replace(path)
     except OSError as error:
         raise UserError(f"{path}: cannot be written ({error.strerror}).") from None
+
+
+def write_text(path: Path, text: str, mode: int = 0o666) -> None:
+    with replacing(path, mode) as draft:
+        draft.write_text(text, encoding="utf-8")
 
 
 def keep_private(folder: Path) -> None:

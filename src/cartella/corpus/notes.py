@@ -1,0 +1,99 @@
+"""Read a user's notes, from any table or a folder."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from cartella.errors import UserError
+from cartella.study import columns
+from cartella.study.columns import ID, TEXT_NAMES
+from cartella.tables.cells import ABSENT, as_text, is_scalar
+from cartella.tables.reading import read_table
+from cartella.tables.table import Sought, Table, counted
+
+
+@dataclass(frozen=True, repr=False)
+class Notes:
+    """An id may repeat, since a patient has several visits. An empty note is an empty text."""
+
+    table: Table
+    id_at: int | None
+    text_at: int
+    ids: list[str]
+    texts: list[str]
+
+    @property
+    def path(self) -> Path:
+        return self.table.path
+
+    @cached_property
+    def rows(self) -> list[int]:
+        """As the file numbers them."""
+        return list(self.table.numbers)
+
+    @cached_property
+    def distinct(self) -> list[str]:
+        return [text for text in dict.fromkeys(self.texts) if text.strip()]
+
+    @property
+    def id_column(self) -> str | None:
+        return None if self.id_at is None else self.table.columns[self.id_at]
+
+    @property
+    def text_column(self) -> str:
+        return self.table.columns[self.text_at]
+
+    @property
+    def remarks(self) -> list[str]:
+        """How the file was read. They quote no note or id."""
+        empty = sum(not text.strip() for text in self.texts)
+        nameless = sum(not one for one in self.ids)
+        counts = [counted(len(self.texts), "row"), counted(len(self.distinct), "distinct note")]
+        counts += [f"{empty:,} with no note"] * (empty > 0)
+        counts += [f"{nameless:,} with no id"] * (nameless > 0)
+        ids = f"ids in {self.id_column}" if self.id_column else "rows numbered from 1 for ids"
+        used = f"; notes in {self.text_column}, {ids}" * (self.table.kind != "folder")
+        return [f"Read {self.path}: {', '.join(counts)}{used}.", *self.table.remarks]
+
+
+def read_notes(
+    path: Path,
+    id_column: str | None = None,
+    text_column: str | None = None,
+    sheet: str | None = None,
+) -> Notes:
+    sought = Sought([text_column] if text_column else TEXT_NAMES, [id_column or ID])
+    table = read_table(path, sought, sheet)
+    if not table.rows and (table.kind == "json" or sought.score(table.columns)):
+        raise UserError(f"{path}: holds no notes.")
+    if text_column:
+        text_at = _named(table, text_column, "text")
+    else:
+        text_at = columns.text_column(table, "Name it with --text-column.")
+    id_at = _named(table, id_column, "id") if id_column else table.column(ID)
+    if id_at is None:
+        ids = [str(number) for number in range(1, len(table.rows) + 1)]
+    else:
+        # An id that is a JSON number keeps its class, and so stays a number.
+        ids = [one if one == one.strip() else one.strip() for one in _texts(table, id_at)]
+    return Notes(table, id_at, text_at, ids, _texts(table, text_at))
+
+
+def _named(table: Table, name: str, role: str) -> int:
+    if (at := table.column(name)) is None:
+        raise UserError(
+            f"{table.path}: has no column {name!r}, which --{role}-column names. {table.listing}"
+        )
+    return at
+
+
+def _texts(table: Table, at: int) -> list[str]:
+    name, cells = table.columns[at], [row[at] for row in table.rows]
+    for position, cell in enumerate(cells):
+        if cell is ABSENT:
+            raise UserError(
+                f"{table.where(position)}: has no key {name!r}. Add it, as null if it is empty."
+            )
+        if not is_scalar(cell):
+            raise UserError(f"{table.where(position)}, column {name}: must be text or a number.")
+    return list(map(as_text, cells))

@@ -1,0 +1,90 @@
+"""Read a flat table, with a column for each field, as the rows that JSON Lines would hold."""
+
+import difflib
+import re
+from collections.abc import Collection, Iterator, Mapping
+from datetime import date, time
+from typing import Any
+
+from cartella.errors import UserError
+from cartella.study.codebook import Codebook
+from cartella.study.columns import ID, TEXT_NAMES, added_column, text_column
+from cartella.study.typed import untyped
+from cartella.study.values import fold
+from cartella.tables.cells import Cell, as_text, is_blank, name_key
+from cartella.tables.table import Table
+
+LIKE_A_MISSPELLING = 0.8
+
+
+def flat_rows(
+    table: Table, keys: Collection[str], codebook: Codebook, decimals: Mapping[str, int]
+) -> Iterator[dict[str, Any]]:
+    """`keys` are those of a row. With `unscored` among them it is gold, which is held to more."""
+    gold = "unscored" in keys
+    # Answers may sit in a whole export, whose own `version` is none of ours.
+    names = [one for one in keys if one not in ("fields", "text") and (gold or one != "version")]
+    sought = [*names, "source" if gold else "flags"]
+    plain = {name: at for name in sought if (at := added_column(table, name)) is not None}
+    if gold or len(table.find(TEXT_NAMES)) == 1:
+        plain["text"] = text_column(table, "Rename the note's column text.")
+    fields = _field_columns(table, codebook)
+    absent = [name for name in codebook.fields if name not in fields]
+    lacking = [*absent, *(one for one in names if one not in plain)] if gold else absent
+    _refuse_misspelt(table, {*plain.values(), *fields.values()}, lacking if gold or fields else [])
+    for position, cells in enumerate(table.rows):
+        row: dict[str, Any] = {name: as_text(cells[at]) for name, at in plain.items()}
+        row.setdefault(ID, str(position + 1))
+        if gold:
+            row = {name: one for name, one in row.items() if one.strip() or name in (ID, "text")}
+            listed = re.findall(r"[^\s,;]+", row.get("unscored", ""))
+            row["unscored"] = listed + absent * bool(fields)
+        if fields:
+            own = {name: cells[at] for name, at in fields.items() if not is_blank(cells[at])}
+            row["fields"] = _values(own, codebook, decimals, table.where(position))
+        yield row
+
+
+def _field_columns(table: Table, codebook: Codebook) -> dict[str, int]:
+    # A header may have the accent that a field's name leaves out.
+    spelt = {fold(name_key(one)): one for one in table.columns}
+    found = {}
+    for name in codebook.fields:
+        if (at := added_column(table, name)) is None and (other := spelt.get(fold(name_key(name)))):
+            at = table.column(other)
+        if at is not None:
+            found[name] = at
+    return found
+
+
+def _refuse_misspelt(table: Table, used: set[int], lacking: list[str]) -> None:
+    """Columns of the user's own are let through, but not one that would drop its labels unseen."""
+    wanted = {name_key(one): one for one in lacking}
+    for at, column in enumerate(table.columns):
+        close = difflib.get_close_matches(name_key(column), wanted, 1, LIKE_A_MISSPELLING)
+        if close and at not in used:
+            raise UserError(
+                f"{table.path}: unknown column {column!r}. Did you mean {wanted[close[0]]!r}? "
+                "If not, give it a name less like that one."
+            )
+
+
+def _values(
+    cells: dict[str, Cell], codebook: Codebook, decimals: Mapping[str, int], where: str
+) -> dict[str, str]:
+    values = {name: untyped(codebook, name, one, decimals.get(name)) for name, one in cells.items()}
+    for name, cell in cells.items():
+        field = codebook.fields[name]
+        if not isinstance(cell, date | time) or field.type in ("date", "text"):
+            continue
+        # `8/9` becomes the 8th of September or the 9th of August, by the computer's settings.
+        parts = [values.get(part, "") for part in field.parts]
+        if not (
+            isinstance(cell, date) and sorted(parts) == sorted(map(str, (cell.day, cell.month)))
+        ):
+            raise UserError(
+                f"{where}, field {name}: the spreadsheet made a date or time of it. "
+                "Format the column as text, and type it again."
+            )
+        values[name] = "/".join(parts)
+    return values

@@ -1,0 +1,62 @@
+"""What a table's cell holds, and how it reads as text."""
+
+import json
+import math
+import re
+from datetime import date, datetime, time
+from decimal import Decimal
+
+# Text, a number, a date, None; from Parquet and JSON Lines, whatever else those hold.
+Cell = object
+# A spreadsheet runs a text that starts like this. Its own escape is an apostrophe before it.
+FORMULA = re.compile(r"'*\s*[=+@-]")
+SIGNED_NUMBER = re.compile(r"[+-][0-9]+([.,][0-9]+)?")
+
+
+class Number(str):
+    """A JSON number, as it was typed."""
+
+
+class Absent(str):
+    """Stands for a key that one JSON row lacks, which is not the same as a null."""
+
+
+ABSENT = Absent()
+
+
+def as_text(cell: Cell) -> str:
+    if isinstance(cell, str):
+        return cell
+    if cell is None or (isinstance(cell, float) and math.isnan(cell)):
+        return ""
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    if isinstance(cell, Decimal):
+        return f"{cell:f}"
+    if isinstance(cell, datetime) and not cell.tzinfo and cell.time() == time():
+        return cell.date().isoformat()
+    if isinstance(cell, bool | list | dict):
+        return json.dumps(cell, ensure_ascii=False, default=as_text)
+    return str(cell)
+
+
+def is_blank(cell: Cell) -> bool:
+    return cell is None or (isinstance(cell, str) and not cell.strip())
+
+
+def is_scalar(cell: Cell) -> bool:
+    return cell is None or isinstance(cell, str | int | float | Decimal | date | time)
+
+
+def guarded(text: str) -> str:
+    """For a CSV file: a note such as `-3 kg` stays text, and `-3.2` a number."""
+    return f"'{text}" if FORMULA.match(text) and not SIGNED_NUMBER.fullmatch(text) else text
+
+
+def unguarded(text: str) -> str:
+    return text[1:] if text[:1] == "'" and guarded(text[1:]) == text else text
+
+
+def name_key(name: str) -> str:
+    """A column's name, whatever its case and stray spaces."""
+    return " ".join(name.replace("_", " ").replace("\ufeff", "").casefold().split())

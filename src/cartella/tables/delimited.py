@@ -1,0 +1,89 @@
+"""CSV and TSV, in and out."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from decimal import Decimal
+from itertools import islice
+from pathlib import Path
+
+from cartella.errors import UserError
+from cartella.tables.cells import Cell, as_text, guarded, unguarded
+from cartella.tables.table import HEADER_WITHIN, NumberedRow, Sought, Table, headed, refuse_cells
+from cartella.tables.table import width as filled_width
+from cartella.tables.text import lines_of
+
+# The comma is last, since it is also the decimal mark, and common in a column's name.
+SEPARATORS = "\t;|,"
+# For a single column, whose notes may hold any of those. No text file has it.
+NO_SEPARATOR = "\0"
+
+
+def _separator(text: str, sought: Sought) -> str:
+    """That of the header's line: notes are full of commas and semicolons of their own."""
+
+    def likeness(line: str) -> tuple[int, bool]:
+        cells = re.split(f"[{SEPARATORS}]", line.replace('"', ""))
+        return sought.score(cells), len(cells) > 1
+
+    header = max(islice(lines_of(text), HEADER_WITHIN), key=likeness, default="")
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(SEPARATORS)
+    try:
+        # Quoted names are left out: their commas separate nothing.
+        return sniffer.sniff(re.sub('"[^"]*"', "x", header[:10_000]), SEPARATORS).delimiter
+    except csv.Error:
+        return NO_SEPARATOR
+
+
+def read_delimited(path: Path, text: str, sought: Sought) -> Table:
+    csv.field_size_limit(max(len(text), csv.field_size_limit()))
+    separator = _separator(text, sought)
+    refuse_cells(path, text.count(separator) + text.count("\n"))
+    rows: list[NumberedRow] = []
+    try:
+        for cells in csv.reader(lines_of(text), delimiter=separator, strict=True):
+            rows.append((len(rows) + 1, list(map(unguarded, cells))))
+    except csv.Error:
+        raise UserError(
+            f"{path}, row {len(rows) + 1}: a cell opens a quote, and does not end where it closes. "
+            'If the file was cut short, export it again; else write each " in that cell twice, '
+            "and put the whole cell in quotes."
+        ) from None
+    table = headed(path, rows, sought, "text")
+    return _squared(table) if sought.score(table.columns) else table
+
+
+def _squared(table: Table) -> Table:
+    """A stray separator or line break would shift a note into another column, or cut it."""
+    wanted = len(table.columns)
+    # Some programs end every row with empty cells.
+    usual = max(Counter(map(len, table.rows)).most_common(1), default=(0, 0))[0]
+    for at, cells in enumerate(table.rows):
+        if len(cells) == wanted or (len(cells) == usual > wanted >= filled_width(cells)):
+            continue
+        fix = "a line break" if len(cells) < wanted else "the separator"
+        raise UserError(
+            f"{table.where(at)}: has {len(cells)} cells, and the header {wanted}. A cell that "
+            f"holds {fix} must be in quotes. Mend the row, or export the file again as XLSX."
+        )
+    return (
+        replace(table, rows=[cells[:wanted] for cells in table.rows]) if usual > wanted else table
+    )
+
+
+def write_delimited(
+    path: Path, columns: list[str], rows: Iterable[Sequence[Cell]], separator: str, point: str
+) -> None:
+    def written(cell: Cell) -> str:
+        if isinstance(cell, float | Decimal):
+            return as_text(cell).replace(".", point)
+        return guarded(as_text(cell))
+
+    # Without the byte-order mark, Excel reads the accents as Windows-1252.
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
+        writer = csv.writer(file, delimiter=separator)
+        writer.writerow(map(guarded, columns))
+        writer.writerows(["" if one is None else written(one) for one in row] for row in rows)

@@ -1,0 +1,98 @@
+"""Write an XLSX workbook whose texts stay text, and whose numbers and dates are such."""
+
+import math
+from collections.abc import Iterable, Sequence
+from datetime import date, datetime
+from decimal import Decimal
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import xlsxwriter
+from xlsxwriter.exceptions import FileCreateError
+
+from cartella.errors import UserError
+from cartella.tables.cells import Cell, as_text
+from cartella.tables.table import Table
+
+MOST_ROWS, MOST_COLUMNS, LONGEST_TEXT = 1_048_576, 16_384, 32_767
+# Past 15 digits a spreadsheet rounds a number. Before this day, spreadsheets disagree on dates.
+LARGEST_EXACT, FIRST_DAY = 10**15, (1900, 3)
+OTHER_FORMATS = "Write .csv or .parquet instead."
+WIDEST = 60
+
+
+def check_fit(out: Path, table: Table, added_columns: int) -> None:
+    if len(table.rows) >= MOST_ROWS or len(table.columns) + added_columns > MOST_COLUMNS:
+        raise UserError(
+            f"{out}: a sheet holds {MOST_ROWS - 1:,} rows and {MOST_COLUMNS:,} columns. "
+            + OTHER_FORMATS
+        )
+    for position, row in enumerate(table.rows):
+        if any(isinstance(cell, str) and len(cell) > LONGEST_TEXT for cell in row):
+            raise _too_long(table.where(position))
+
+
+def _too_long(where: str) -> UserError:
+    return UserError(
+        f"{where}: has a cell that a spreadsheet would cut at {LONGEST_TEXT:,} characters. "
+        + OTHER_FORMATS
+    )
+
+
+def write_workbook(
+    draft: Path, out: Path, columns: list[str], rows: Iterable[Sequence[Cell]]
+) -> None:
+    # Its temporary files hold the notes, so they stay in the draft's private folder.
+    options = {"constant_memory": True, "tmpdir": str(draft.parent), "use_zip64": True}
+    book = xlsxwriter.Workbook(str(draft), options)
+    sheet = book.add_worksheet("cartella")
+    styled = cache(lambda pattern: book.add_format({"num_format": pattern}))
+    bold, widths, last = book.add_format({"bold": True}), [len(one) + 4 for one in columns], 0
+    for at, name in enumerate(columns):
+        _write_text(sheet, 0, at, name, bold)
+    for last, row in enumerate(rows, start=1):
+        for at, cell in enumerate(row):
+            if cell is None or not (text := as_text(cell)):
+                continue
+            widths[at] = max(widths[at], len(text) + 1)
+            if not _write_typed(sheet, last, at, cell, styled):
+                if len(text) > LONGEST_TEXT:
+                    raise _too_long(f"{out}, row {last + 1}")
+                _write_text(sheet, last, at, text)
+    for at, needed in enumerate(widths):
+        sheet.set_column(at, at, min(needed, WIDEST))
+    sheet.freeze_panes(1, 0)
+    sheet.autofilter(0, 0, last, len(columns) - 1)
+    try:
+        book.close()
+    except FileCreateError as error:
+        raise error.args[0] from None
+
+
+def _write_text(sheet: Any, row: int, column: int, text: str, *style: Any) -> None:
+    if text.startswith("<r>") and text.endswith("</r>"):
+        # The library takes such a text for its own markup, unless it comes in pieces.
+        sheet.write_rich_string(row, column, text[:1], text[1:2], text[2:], *style)
+    else:
+        sheet.write_string(row, column, text, *style)
+
+
+def _write_typed(sheet: Any, row: int, column: int, cell: Cell, styled: Any) -> bool:
+    if isinstance(cell, bool):
+        sheet.write_boolean(row, column, cell)
+    elif isinstance(cell, int | float | Decimal):
+        if not (math.isfinite(cell) and -LARGEST_EXACT < cell < LARGEST_EXACT):
+            return False
+        places = len(f"{cell:f}".partition(".")[2]) if isinstance(cell, Decimal) else 0
+        sheet.write_number(
+            row, column, float(cell), styled(f"0.{'0' * places}") if places else None
+        )
+    elif isinstance(cell, date) and (cell.year, cell.month) >= FIRST_DAY:
+        if getattr(cell, "tzinfo", None):
+            return False
+        pattern = "dd/mm/yyyy" + " hh:mm:ss" * isinstance(cell, datetime)
+        sheet.write_datetime(row, column, cell, styled(pattern))
+    else:
+        return False
+    return True
