@@ -8,6 +8,9 @@ import sys
 import time
 
 import pytest
+from typer.testing import CliRunner
+
+from cartella.cli import app
 
 # Every text holds SECRET, so that one search finds a leak.
 SECRET = "zanzibar"
@@ -26,6 +29,7 @@ NOTES = [
     for number in range(1, 5)
 ]
 PYTEST = [sys.executable, "-m", "pytest", "benchmarks"]
+CARTELLA = [sys.executable, "-c", "from cartella.cli import main; main()"]
 
 
 def write_jsonl(path, rows):
@@ -48,8 +52,13 @@ def figures(study, metric):
 
 
 def cartella(*args, cwd=None):
-    command = [sys.executable, "-c", "from cartella.cli import main; main()", *map(str, args)]
+    command = [*CARTELLA, *map(str, args)]
     return subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False)
+
+
+def in_process(*args):
+    """Quicker than `cartella`. A mistake is raised, rather than printed."""
+    return CliRunner().invoke(app, list(map(str, args)), catch_exceptions=False)
 
 
 def wait_until(condition, seconds=120):

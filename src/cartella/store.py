@@ -5,6 +5,7 @@ It is the cache, the resume log and the provenance. It holds patient text.
 
 import json
 import sqlite3
+import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import asdict
@@ -83,11 +84,16 @@ class Store:
 
     def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
         self._connection = connection
-        self._path = path
+        self._path, self._lock = path, threading.Lock()
 
     def _execute(self, query: str, *values: object) -> list[Any]:
-        with _explained(self._path):
+        with self._lock, _explained(self._path):
             return self._connection.execute(query, values).fetchall()
+
+    def close(self) -> None:
+        """Not while a thread of an interrupted run is writing."""
+        with self._lock:
+            self._connection.close()
 
     def reply(self, model: InstalledModel, request: Request) -> Reply | None:
         query = f"SELECT {', '.join(REPLY_COLUMNS)} FROM replies WHERE key = ?"
@@ -153,15 +159,17 @@ def open_store(folder: Path) -> Iterator[Store]:
     path = folder / FILE_NAME
     with _explained(path):
         path.touch(mode=0o600)
-        connection = sqlite3.connect(path, isolation_level=None, timeout=60)
-    with closing(connection):
+        connection = sqlite3.connect(
+            path, isolation_level=None, timeout=60, check_same_thread=False
+        )
+    with closing(Store(connection, path)) as store:
         with _explained(path):
             version = connection.execute("PRAGMA user_version").fetchone()[0]
             if version < FORMAT_VERSION:
                 connection.executescript(SCHEMA)
         if version > FORMAT_VERSION:
             raise UserError(f"{path}: was written by a newer cartella. Upgrade cartella.")
-        yield Store(connection, path)
+        yield store
 
 
 @contextmanager

@@ -1,20 +1,22 @@
-"""The commands on notes that have no gold: `apply`."""
+"""The command that answers notes with no gold: `apply`."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from cartella.cli.options import Domain, Host
-from cartella.study.folder import DEFAULT_DOMAIN
+from cartella.cli.options import Domain, Host, IdColumn, NotesFile, Sheet, TextColumn
+from cartella.study.folder import DEFAULT_DOMAIN, Study
 from cartella.study.tasks import Task
 
 
 def apply(
     task: Task,
-    notes: Annotated[Path, typer.Argument(help="The notes, as JSON Lines.")],
+    notes: NotesFile,
     *,
-    out: Annotated[Path, typer.Option("--out", "-o", help="The answers, as JSON Lines.")],
+    out: Annotated[
+        Path, typer.Option("--out", "-o", help="Ends in .xlsx, .csv, .tsv, .parquet or .jsonl.")
+    ],
     domain: Domain = DEFAULT_DOMAIN,
     model: Annotated[
         str | None,
@@ -26,26 +28,30 @@ def apply(
         str | None, typer.Option(metavar="NAME", help="The model's prompt. Default: grounded.")
     ] = None,
     host: Host = None,
-    id_column: Annotated[str, typer.Option(metavar="KEY", help="Holds the id.")] = "id",
-    text_column: Annotated[str, typer.Option(metavar="KEY", help="Holds the note.")] = "text",
+    id_column: IdColumn = None,
+    text_column: TextColumn = None,
+    sheet: Sheet = None,
+    decimal_comma: Annotated[
+        bool, typer.Option("--decimal-comma", help="Write a CSV as Italian Excel reads it.")
+    ] = False,
+    jobs: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Requests at once on each server. Default: its slots."),
+    ] = None,
+    cluster: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="A Dask scheduler, with a server beside each worker."),
+    ] = None,
 ) -> None:
     """Correct a file of notes, or extract their values. Exits with 1 if some notes failed."""
     from cartella.corpus import applying
-    from cartella.corpus.files import check_output, read_notes, write_answers
-    from cartella.corpus.terminal import outcome_lines
-    from cartella.tables.terminal import status_line
+    from cartella.corpus.job import apply_to_file
+    from cartella.corpus.notes import read_notes
 
-    entries, answered = read_notes(notes, id_column, text_column), []
-    check_output(out, notes)
-    with applying(task, domain=domain, model=model, prompt=prompt, host=host) as applier:
-        typer.echo(f"Using {applier.source}.")
-        with status_line() as show:
-            for number, entry in enumerate(entries, start=1):
-                answer = applier.answer(entry.text)
-                answered.append((entry, answer))
-                if answer.replies or number % 1000 == 0:
-                    show(f"note {number}/{len(entries)}")
-    write_answers(out, task, answered)
-    wrote = f"Wrote {out}, which holds patient text."
-    typer.echo("\n".join([*outcome_lines(answered), "", wrote]))
-    raise typer.Exit(int(any(answer.failed for _, answer in answered)))
+    own = Study.find(Path.cwd()).domain(domain)
+    read = read_notes(notes, id_column, text_column, sheet)
+    system = applying(
+        task, domain=domain, model=model, prompt=prompt, host=host, jobs=jobs, cluster=cluster
+    )
+    whole = apply_to_file(task, own, read, system, out, decimal_comma=decimal_comma, say=typer.echo)
+    raise typer.Exit(int(not whole))

@@ -1,5 +1,5 @@
 """Work on notes that have no gold. `apply` and `applying` are the Python API."""
 
-from cartella.corpus.applier import apply, applying
+from cartella.corpus.api import apply, applying
 
 __all__ = ["apply", "applying"]

@@ -1,39 +1,47 @@
 """What `apply` tells the user at the end. It names rows, and quotes no note, id or value."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 from cartella.backends.chat import PASSING_FAULTS
-from cartella.corpus.files import Entry
+from cartella.corpus.notes import Notes
 from cartella.systems.answer import Answer
+from cartella.tables.table import counted
 from cartella.tables.terminal import table_lines
 
 ROWS_NAMED = 8
 
 
-def outcome_lines(answered: Sequence[tuple[Entry, Answer]]) -> list[str]:
+def outcome_lines(notes: Notes, answers: Mapping[str, Answer]) -> list[str]:
     failures: defaultdict[str, list[int]] = defaultdict(list)
     flags: defaultdict[str, list[int]] = defaultdict(list)
-    for entry, answer in answered:
+    answered = [answers[text] for text in notes.texts]
+    for row, answer in zip(notes.rows, answered, strict=True):
         if answer.failed:
-            failures[answer.status].append(entry.row)
+            failures[answer.status].append(row)
         for kind in dict.fromkeys(one.kind for one in answer.flags):
-            flags[kind].append(entry.row)
+            flags[kind].append(row)
     count, failed = len(answered), sum(map(len, failures.values()))
-    flagged = sum(bool(answer.flags) for _, answer in answered)
+    flagged = sum(bool(answer.flags) for answer in answered)
     clear = count - failed - flagged
     lines = [
-        f"{count} note{'s' * (count != 1)}: {failed} failed, {flagged} flagged, "
-        f"{clear} with no flag ({100 * clear // count}%)."
+        f"{counted(count, 'note')}: {failed:,} failed, {flagged:,} flagged, "
+        f"{clear:,} with no flag ({100 * clear // count}%)."
     ]
     for title, rows in (("failure", failures), ("flag", flags)):
         ordered = sorted(rows.items(), key=lambda pair: -len(pair[1]))
         table = [[str(kind), str(len(own)), _rows(own)] for kind, own in ordered]
         lines += ["", *table_lines([title, "notes", "input rows"], table)] * bool(table)
     if not PASSING_FAULTS.isdisjoint(failures):
-        problems = {reply.problem for _, one in answered for reply in one.replies} - {""}
+        problems = {reply.problem for one in answers.values() for reply in one.replies} - {""}
         lines += ["", *sorted(problems), "Run again to ask only the notes that the server lost."]
     return lines
+
+
+def renamed_lines(added: Mapping[str, str]) -> list[str]:
+    renamed = [one for name, one in added.items() if one != name]
+    line = f"Your columns keep their names, so these of ours are prefixed: {', '.join(renamed)}."
+    return [line] * bool(renamed)
 
 
 def _rows(rows: list[int]) -> str:

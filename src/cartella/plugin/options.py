@@ -31,7 +31,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         metavar="NAME",
         help="run only the prompt of exactly this name (repeatable)",
     )
-    add("--host", metavar="URL", help="the Ollama server; only this may name another machine")
+    add("--host", metavar="URL", help="the model server, Ollama or OpenAI-compatible")
+    add("--cluster", metavar="ADDRESS", help="a Dask scheduler, with a server beside each worker")
     add("--domain", default=DEFAULT_DOMAIN, metavar="D", help="a folder of fixtures/")
     add("--split", default="dev", choices=["dev", "test"], help="which gold notes (default: dev)")
     add("--notes", type=_count, metavar="N", help="use a fixed random sample of N notes")
@@ -63,4 +64,5 @@ def run_options(config: pytest.Config) -> RunOptions:
         pull=given.pull,
         cosine=given.cosine,
         encoders=given.encoder,
+        cluster=given.cluster,
     )

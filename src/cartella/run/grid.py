@@ -4,21 +4,21 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 from cartella.backends.chat import InstalledModel, Reply, Request, Status
-from cartella.backends.install import pull
-from cartella.backends.ollama import Ollama
-from cartella.backends.server import connect
 from cartella.run.exam import Exam
+from cartella.run.executor import Executor
 from cartella.run.generator import Generator
+from cartella.run.place import open_executor
 from cartella.run.progress import Progress
 from cartella.run.request import Cell, RunOptions
 from cartella.run.result import Result, Scope
+from cartella.run.threads import side_by_side
 from cartella.run.window import likely_window
 from cartella.store import Store, open_store, reply_key, sole_run
 from cartella.study.folder import Study
-from cartella.study.roster import RULES, Limits, Model
+from cartella.study.roster import RULES, Model
 from cartella.study.tasks import Task
 from cartella.systems.answer import Answer
 from cartella.systems.build import RULES_INSTALLED
@@ -43,16 +43,19 @@ class Verdict:
 
 class Grid:
     def __init__(
-        self, server: Callable[[], Ollama], store: Store, exams: dict[Task, Exam], limits: Limits
+        self, executor: Callable[[], Executor], store: Store, exams: dict[Task, Exam]
     ) -> None:
         self.exams = exams
         self.installed: dict[str, InstalledModel] = {}
         self.progress = Progress()
-        self._server, self.store, self._limits = server, store, limits
+        self._executor, self.store = executor, store
         self._windows: defaultdict[str, int] = defaultdict(int)
 
     def can_run(self, cell: Cell) -> bool:
         return cell.model.id in self.installed and cell.task in self.exams
+
+    def missing(self, model: Model) -> str:
+        return self._executor().missing(model)
 
     def plan(self, cells: Sequence[Cell]) -> None:
         """Count the replies that the store lacks, and find one window per model that fits all."""
@@ -71,7 +74,9 @@ class Grid:
 
     def generator(self, model: Model) -> closing[Generator]:
         installed, window = self.installed[model.id], self._windows[model.id]
-        return closing(Generator(self._server, self.store, installed, self._limits, window))
+        # One request at a time on each server, since these replies are timed.
+        line = None if model == RULES else self._executor().line(installed, window, jobs=1)
+        return closing(Generator(self.store, installed, line))
 
     def system(self, cell: Cell) -> System:
         return self.exams[cell.task].system(cell.model, self.installed[cell.model.id], cell.prompt)
@@ -89,14 +94,23 @@ class Grid:
     def run(self, cell: Cell, generator: Generator, drive: Driver = _all_at_once) -> Result:
         exam, system = self.exams[cell.task], self.system(cell)
 
-        def ask(request: Request) -> Reply:
-            reply = generator.ask(request, system)
-            if not reply.cached:
-                self.progress.advance((cell.model.id, cell.task))
-            return reply
+        ask = partial(generator.ask, system=system)
+
+        def answer(question: tuple[str, int]) -> Answer:
+            return system.answer(question[0], ask, question[1])
+
+        def counted(answers: Iterator[Answer]) -> Iterator[Answer]:
+            for one in answers:
+                for reply in one.replies:
+                    if not reply.cached:
+                        self.progress.advance((cell.model.id, cell.task))
+                yield one
 
         self.progress.restart_clock()
-        answers = drive(exam.sit(system, ask), len(exam.questions))
+        with closing(
+            side_by_side(answer, exam.questions, generator.slots, ordered=True)
+        ) as pending:
+            answers = drive(counted(pending), len(exam.questions))
         result = exam.result(cell.model, generator.model, system, answers, generator.load_seconds)
         return exam.save(result)
 
@@ -137,15 +151,14 @@ def open_grid(study: Study, options: RunOptions, cells: Sequence[Cell]) -> Itera
             exams[task] = Exam(study, domain, store, scope, encoders)
             asked = (cell for cell in cells if cell.task is task and cell.model != RULES)
             exams[task].check([cell.prompt for cell in asked])
-        timeout = roster.limits.timeout_seconds
+        place = partial(open_executor, options.host, options.cluster, roster.limits)
         # The rules need none.
-        server = cache(
-            lambda: stack.enter_context(connect(options.host, timeout, install=options.pull))
-        )
-        grid = Grid(server, store, exams, roster.limits)
+        executor = cache(lambda: stack.enter_context(place(install=options.pull)))
+        grid = Grid(executor, store, exams)
         for model in models.values():
-            if model != RULES and options.pull and not server().find(model.tag):
-                pull(server(), model)
-            if installed := RULES_INSTALLED if model == RULES else server().find(model.tag):
-                grid.installed[model.id] = installed
+            found = (
+                RULES_INSTALLED if model == RULES else executor().find(model, fetch=options.pull)
+            )
+            if found:
+                grid.installed[model.id] = found
         yield grid

@@ -18,6 +18,7 @@ class RunOptions:
     pull: bool = False
     cosine: bool = False
     encoders: list[str] = field(default_factory=list)
+    cluster: str | None = None
 
 
 @dataclass(frozen=True)

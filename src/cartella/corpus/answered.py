@@ -1,0 +1,69 @@
+"""Read an output of `apply`, or a gold file, beside the notes that it answers."""
+
+from collections import Counter
+from pathlib import Path
+
+from cartella.backends.chat import Status
+from cartella.corpus.notes import Notes
+from cartella.corpus.output import FLAG_SEPARATOR
+from cartella.errors import UserError
+from cartella.study.codebook import Codebook
+from cartella.study.columns import TEXT_NAMES
+from cartella.study.rows import AnswerRow, Label, open_rows, table_rows
+from cartella.study.tasks import Task
+from cartella.systems.answer import Answer, Flag
+from cartella.tables.cells import name_key
+
+
+class CorpusRow(AnswerRow):
+    id: Label = ""
+
+
+def read_answered(path: Path, notes: Notes, task: Task, codebook: Codebook) -> list[Answer | None]:
+    """For each row of the notes, its answer if the file has one."""
+    table = notes.table if path == notes.path else open_rows(path, CorpusRow, codebook)
+    rows = [row for _, row in table_rows(table, CorpusRow, codebook, {})]
+    answers = [_answer(row, task) for row in rows]
+    if not any(answers):
+        raise UserError(f'{path}: has no "{task.key}". Name an output of `cartella apply {task}`.')
+    if table is notes.table:
+        return answers
+    ids, texts = [row.id for row in rows], [row.text for row in rows]
+    if None not in texts and name_key(notes.text_column) in TEXT_NAMES:
+        pairs = zip(texts, answers, strict=True)
+        by_text = {_spaced(text or ""): answer for text, answer in pairs if answer}
+        found = [by_text.get(_spaced(text)) for text in notes.texts]
+        if not any(found):
+            raise _mismatch(path, notes, task)
+        return found
+    if ids == notes.ids:
+        return answers
+    by_id, times = dict(zip(ids, answers, strict=True)), Counter(notes.ids)
+    if notes.id_at is None or len(by_id) < len(ids) or {times[one] for one in ids} - {0} != {1}:
+        raise _mismatch(path, notes, task)
+    return [by_id.get(one) for one in notes.ids]
+
+
+def _spaced(text: str) -> str:
+    return " ".join(text.split())
+
+
+def _mismatch(path: Path, notes: Notes, task: Task) -> UserError:
+    return UserError(
+        f"{path}: its rows are not those of {notes.path}, or its ids do not tell which is which. "
+        f"Run `cartella apply {task}` on these notes, with the same --id-column."
+    )
+
+
+def _answer(row: CorpusRow, task: Task) -> Answer | None:
+    if row.status.lower() not in ("", Status.OK):
+        return Answer(row.status[:40])
+    # In a sheet of gold, a blank cell is a note that nobody corrected.
+    if getattr(row, task.key) is None or (getattr(row, task.key) == "" and not row.status):
+        return None
+    listed = (row.model_extra or {}).get("flags") or []
+    written = listed if isinstance(listed, list) else str(listed).split(FLAG_SEPARATOR)
+    flags = [
+        Flag(kind, value=rest) for one in written for kind, _, rest in [str(one).partition(": ")]
+    ]
+    return Answer(corrected=row.corrected or "", fields=row.fields or {}, flags=flags)

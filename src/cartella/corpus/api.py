@@ -1,0 +1,106 @@
+"""The Python API: open the system that answers, and answer a list of notes."""
+
+from collections.abc import Iterable, Iterator, Mapping, Set
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from cartella.backends.chat import MOST_SLOTS
+from cartella.corpus.applier import Applier, note_text
+from cartella.corpus.source import choose_source
+from cartella.errors import UserError, unknown
+from cartella.lexer.lexer import Lexer
+from cartella.run.generator import Generator
+from cartella.run.place import open_executor
+from cartella.run.window import likely_window
+from cartella.store import open_store, sole_run
+from cartella.study.folder import DEFAULT_DOMAIN, Study
+from cartella.study.roster import DEFAULT_SAMPLING, RULES
+from cartella.study.tasks import Task
+from cartella.systems.answer import Answer
+from cartella.systems.build import model_system, thinking_of
+from cartella.systems.caller import Caller
+from cartella.systems.rules import Rules
+
+# The window first fits a note of this length, and grows for a longer one.
+USUAL_NOTE = 500
+
+
+@contextmanager
+def applying(
+    task: str,
+    *,
+    domain: str = DEFAULT_DOMAIN,
+    model: str | None = None,
+    prompt: str | None = None,
+    host: str | None = None,
+    study: str | Path = ".",
+    jobs: int | None = None,
+    cluster: str | None = None,
+) -> Iterator[Applier]:
+    """Keeps the server and the model for as many notes as you have."""
+    if task not in list(Task):
+        raise UserError(unknown("task", task, Task))
+    if not Path(study).is_dir():
+        raise UserError(f"{study}: is not a folder. Name a study, or a folder for the store.")
+    if jobs is not None and not 1 <= jobs <= MOST_SLOTS:
+        raise UserError(f"--jobs must be from 1 to {MOST_SLOTS}.")
+    job, found = Task(task), Study.find(Path(study).resolve())
+    own = found.domain(domain)
+    source, lexer = choose_source(found, own, job, model, prompt), Lexer(own)
+    if source.model == RULES:
+        yield Applier(source, own, Rules(job, lexer))
+        return
+    roster, prompts, pin = found.roster, own.prompts(job), source.frozen and source.frozen.pin
+    prompts.check(source.prompt)
+    with (
+        sole_run(found.store_dir),
+        open_store(found.store_dir) as store,
+        open_executor(host, cluster, roster.limits) as executor,
+    ):
+        installed = source.installed(executor.find(source.model, fetch=False))
+        options = pin.options if pin else roster.options(source.model, DEFAULT_SAMPLING)
+        thinking = pin.thinking if pin else thinking_of(source.model, installed)
+        caller = Caller(prompts, source.prompt, options, thinking, roster.limits)
+        system = model_system(job, lexer, caller)
+        assert system.warm_up
+        window = likely_window(installed, system.request("x" * USUAL_NOTE) or system.warm_up)
+        with closing(
+            Generator(store, installed, executor.line(installed, window, jobs))
+        ) as replies:
+            yield Applier(source, own, system, caller, replies)
+
+
+def apply(
+    task: str,
+    notes: Iterable[str | None],
+    *,
+    domain: str = DEFAULT_DOMAIN,
+    model: str | None = None,
+    prompt: str | None = None,
+    host: str | None = None,
+    study: str | Path = ".",
+    jobs: int | None = None,
+    cluster: str | None = None,
+) -> list[Answer]:
+    """An answer for each note, in their order."""
+    # Iterating over a table or a mapping gives its keys, and a set has no order.
+    if (
+        not isinstance(notes, Iterable)
+        or isinstance(notes, Mapping | Set)
+        or hasattr(notes, "columns")
+    ):
+        raise UserError(f"notes: is of type {type(notes).__name__}. Pass a list or one column.")
+    listed = [notes] if isinstance(notes, str) else notes
+    texts = [note_text(one, f"note {number}") for number, one in enumerate(listed, start=1)]
+    with applying(
+        task,
+        domain=domain,
+        model=model,
+        prompt=prompt,
+        host=host,
+        study=study,
+        jobs=jobs,
+        cluster=cluster,
+    ) as system:
+        answers = system.answers(texts)
+    return [answers[text] for text in texts]

@@ -1,0 +1,50 @@
+"""`cartella apply`: a file of notes in, a file of answers and its record out."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from cartella.corpus import provenance
+from cartella.corpus.applier import Applier
+from cartella.corpus.notes import Notes
+from cartella.corpus.output import added_columns, write_answer_table, write_lines
+from cartella.corpus.target import JSON_LINES, check_output
+from cartella.corpus.terminal import outcome_lines, renamed_lines
+from cartella.study.domain import Domain
+from cartella.study.tasks import Task
+from cartella.tables.terminal import status_line
+
+
+def apply_to_file(
+    task: Task,
+    domain: Domain,
+    notes: Notes,
+    opening: AbstractContextManager[Applier],
+    out: Path,
+    *,
+    decimal_comma: bool,
+    say: Callable[[str], None],
+) -> bool:
+    """Whether every note got an answer."""
+    as_lines = out.suffix.lower() == JSON_LINES
+    added = {} if as_lines else added_columns(notes, task, domain.codebook)
+    check_output(out, notes, len(added), decimal_comma=decimal_comma)
+    given = provenance.describe_input(notes)
+    with opening as applier:
+        say("\n".join([*notes.remarks, f"Using {applier.source}."]))
+        system = provenance.describe_system(applier, task)
+        with status_line() as show:
+            answers = applier.answers(notes.texts, show)
+    # The run may have taken days, in which somebody edited or opened the last output.
+    check_output(out, notes, len(added), decimal_comma=decimal_comma)
+    if as_lines:
+        write_lines(out, task, notes, answers)
+    else:
+        write_answer_table(out, task, domain.codebook, notes, answers, decimal_comma=decimal_comma)
+    # At once, so that a run which dies before its own record leaves none that is wrong.
+    provenance.record_path(out).unlink(missing_ok=True)
+    known = {"task": task, "domain": domain.folder.name, "input": given, "system": system}
+    provenance.write_record(out, added, notes, answers, **known)
+    wrote = f"Wrote {out}, which holds patient text, and {provenance.record_path(out).name}."
+    say("\n".join([*outcome_lines(notes, answers), "", *renamed_lines(added), wrote]))
+    return not any(one.failed for one in answers.values())

@@ -1,0 +1,120 @@
+"""Write the answers: JSON Lines, or the input's table with our columns after its own."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from cartella.corpus.notes import Notes
+from cartella.study.codebook import Codebook
+from cartella.study.columns import ID, added_name
+from cartella.study.tasks import Task
+from cartella.study.typed import cell_type, typed
+from cartella.systems.answer import Answer
+from cartella.tables.cells import Cell, Number, name_key
+from cartella.tables.text import replacing
+from cartella.tables.writing import OWNER_ONLY, write_table
+
+FLAG_SEPARATOR = "; "
+# Some readers end a line at these, though JSON does not.
+LINE_ENDS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
+WHOLE = re.compile(r"0|-?[1-9][0-9]{0,14}")
+DECIMAL = re.compile(r"-?[0-9]+\.[0-9]+")
+# Not `1.250`, which may be a thousand and more, nor `250.10`, which may be a code.
+FRACTION = re.compile(r"(?!-?[1-9][0-9]{0,2}\.[0-9]{3}$)-?(0|[1-9][0-9]{0,7})\.([0-9]{0,6}[1-9]|0)")
+
+
+def write_lines(out: Path, task: Task, notes: Notes, answers: Mapping[str, Answer]) -> None:
+    def rest(answer: Answer) -> str:
+        keys = {
+            "status": answer.status,
+            task.key: getattr(answer, task.key),
+            "evidence": answer.evidence,
+            "flags": list(map(str, answer.flags)),
+        }
+        return json.dumps(keys, ensure_ascii=False)[1:].translate(LINE_ENDS)
+
+    rests = {text: rest(answer) for text, answer in answers.items()}
+    with replacing(out, OWNER_ONLY) as draft, draft.open("w", encoding="utf-8") as file:
+        for one, text in zip(notes.ids, notes.texts, strict=True):
+            # An id that was a number stays one, digit for digit.
+            key = one if isinstance(one, Number) else json.dumps(one, ensure_ascii=False)
+            file.write(f'{{"id": {key.translate(LINE_ENDS)}, {rests[text]}\n')
+
+
+def own_columns(notes: Notes) -> list[str]:
+    """Each with a name of its own, which Parquet and pandas need."""
+    names: dict[str, None] = {}
+    given = set(notes.table.columns)
+    for number, name in enumerate(notes.table.columns, start=1):
+        if not name or name in names:
+            name = added_name(f"{name or 'column'}_{number}", given)
+        names[name] = None
+    return list(names)
+
+
+def added_columns(notes: Notes, task: Task, codebook: Codebook) -> dict[str, str]:
+    """Our columns, each with the name that it gets beside the user's."""
+    values = [task.key] if task is Task.CORRECTION else list(codebook.fields)
+    ids = [ID] * (name_key(notes.id_column or "") != ID)
+    evidence = ["evidence"] * (task is Task.EXTRACTION)
+    own = own_columns(notes)
+    return {name: added_name(name, own) for name in [*ids, *values, "status", "flags", *evidence]}
+
+
+def write_answer_table(
+    out: Path,
+    task: Task,
+    codebook: Codebook,
+    notes: Notes,
+    answers: Mapping[str, Answer],
+    *,
+    decimal_comma: bool,
+) -> None:
+    added = added_columns(notes, task, codebook)
+    types = dict(notes.table.types)
+    if task is Task.EXTRACTION:
+        types |= {added[name]: cell_type(codebook, name) for name in codebook.fields}
+    cells = {text: _cells(task, codebook, answer) for text, answer in answers.items()}
+    own = _own_rows(notes, typed_format=out.suffix.lower() in (".xlsx", ".parquet"))
+    rows = (
+        [*row, *[one] * (ID in added), *cells[text]]
+        for row, one, text in zip(own, notes.ids, notes.texts, strict=True)
+    )
+    columns = [*own_columns(notes), *added.values()]
+    write_table(out, columns, rows, types, decimal_comma=decimal_comma)
+
+
+def _cells(task: Task, codebook: Codebook, answer: Answer) -> list[Cell]:
+    outcome = [str(answer.status), FLAG_SEPARATOR.join(map(str, answer.flags)) or None]
+    if task is Task.CORRECTION:
+        return [answer.corrected or None, *outcome]
+    given = answer.fields
+    values = [typed(codebook, one, given[one]) if one in given else None for one in codebook.fields]
+    evidence = json.dumps(answer.evidence, ensure_ascii=False) if answer.evidence else None
+    return [*values, *outcome, evidence]
+
+
+def _own_rows(notes: Notes, *, typed_format: bool) -> Iterator[Sequence[Cell]]:
+    """Text has no types. A column becomes numbers if each of them reads back as it was typed."""
+    table = notes.table
+    if not (typed_format and table.kind in ("text", "json")):
+        yield from table.rows
+        return
+    kind = Number if table.kind == "json" else str
+    numeric = [
+        at not in (notes.id_at, notes.text_at)
+        and all(_is_number(row[at], kind) for row in table.rows if row[at] not in (None, ""))
+        for at in range(len(table.columns))
+    ]
+    for row in table.rows:
+        pairs = zip(row, numeric, strict=True)
+        yield [
+            None if one in (None, "") else json.loads(str(one)) if it else one for one, it in pairs
+        ]
+
+
+def _is_number(cell: Cell, kind: type[str]) -> bool:
+    if not isinstance(cell, kind):
+        return False
+    return bool(WHOLE.fullmatch(cell) or (DECIMAL if kind is Number else FRACTION).fullmatch(cell))

@@ -1,0 +1,100 @@
+"""The record beside an output: what made it, from what. It holds no note, id or value."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import asdict
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Literal
+
+import pydantic
+
+from cartella import __version__
+from cartella.corpus.applier import Applier
+from cartella.corpus.notes import Notes
+from cartella.hashing import fingerprint
+from cartella.lexer import lexer
+from cartella.study.tasks import Task
+from cartella.systems.answer import Answer
+from cartella.tables.text import write_text
+from cartella.tables.writing import OWNER_ONLY
+
+
+class Output(pydantic.BaseModel):
+    name: str
+    sha256: str
+    columns: dict[str, str]
+
+
+class Provenance(pydantic.BaseModel):
+    version: Literal[1] = 1
+    cartella: str
+    written: datetime
+    task: Task
+    domain: str
+    input: dict[str, Any]
+    system: dict[str, Any]
+    rows_by_status: dict[str, int]
+    rows_by_flag: dict[str, int]
+    output: Output
+
+
+def record_path(out: Path) -> Path:
+    return out.with_name(f"{out.name}.provenance.json")
+
+
+def file_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def describe_input(notes: Notes) -> dict[str, Any]:
+    """Take it when the notes are read: the file may change during a long run."""
+    return {
+        "name": notes.path.name,
+        "sha256": file_hash(notes.path) if notes.path.is_file() else None,
+        "sheet": notes.table.sheet or None,
+        "id_column": notes.id_column,
+        "text_column": notes.text_column,
+        "rows": len(notes.texts),
+        "distinct_notes": len(notes.distinct),
+        "notes_hash": fingerprint(notes.texts),
+    }
+
+
+def describe_system(applier: Applier, task: Task) -> dict[str, Any]:
+    source, domain, caller = applier.source, applier.domain, applier.caller
+    frozen = source.frozen
+    described: dict[str, Any] = {
+        "model": source.model.id,
+        "prompt": source.prompt,
+        "codebook_hash": fingerprint(domain.codebook.model_dump(mode="json")),
+        "lexicon_hash": domain.lexicon_hash,
+        "lexer_version": lexer.VERSION,
+        "frozen": frozen and frozen.model_dump(mode="json", exclude={"pin"}),
+    }
+    if caller and applier.installed:
+        described |= {
+            "installed": asdict(applier.installed),
+            "prompt_hash": domain.prompts(task).pin(source.prompt),
+            "options": caller.options.model_dump(mode="json", exclude_none=True),
+            "thinking": caller.thinking,
+        }
+    return described
+
+
+def write_record(
+    out: Path, columns: dict[str, str], notes: Notes, answers: Mapping[str, Answer], **known: Any
+) -> None:
+    rows = [answers[text] for text in notes.texts]
+    flags = Counter(kind for one in rows for kind in {str(flag.kind) for flag in one.flags})
+    record = Provenance(
+        cartella=__version__,
+        written=datetime.now(UTC).replace(microsecond=0),
+        rows_by_status=dict(Counter(str(one.status) for one in rows)),
+        rows_by_flag=dict(sorted(flags.items())),
+        output=Output(name=out.name, sha256=file_hash(out), columns=columns),
+        **known,
+    )
+    write_text(record_path(out), record.model_dump_json(indent=2) + "\n", OWNER_ONLY)
