@@ -4,29 +4,23 @@ import json
 import os
 import shutil
 import signal
-import sqlite3
 import subprocess
 import sys
-from contextlib import closing
 from pathlib import Path
 
-import platformdirs
 import psutil
 import pytest
 from helpers import NOTES, PYTEST, edit, figures, wait_until, write_jsonl
+from real import ENDLESS, MODELS, replies
 
 from cartella.study.scaffold import init_study
 
 MODEL = ["--model=smollm2:135m", "--prompt=few_shot", "--prompt=basic"]
-# A digit is a token, so this is past the model's 8,192.
-ENDLESS = NOTES[0] | {"id": "endless", "text": "1234567890" * 900}
 
 
 @pytest.fixture(scope="module")
 def env():
-    """The tests keep their model apart from the developer's own."""
-    models = platformdirs.user_cache_path("cartella") / "test-models"
-    return os.environ | {"OLLAMA_MODELS": str(models)}
+    return os.environ | {"OLLAMA_MODELS": str(MODELS)}
 
 
 @pytest.fixture(scope="module")
@@ -39,11 +33,6 @@ def first_run(tmp_path_factory, env):
     )
     assert run.returncode == 0, run.stdout + run.stderr
     return study, run.stdout
-
-
-def replies(study):
-    with closing(sqlite3.connect(study / ".cartella/store.sqlite")) as store:
-        return store.execute("SELECT status, content, seconds, digest FROM replies").fetchall()
 
 
 def test_from_gold_to_leaderboard_and_again_from_the_cache(first_run, env):

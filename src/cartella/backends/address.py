@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from cartella.errors import UserError
 
 OLLAMA_PORT = 11434
+OPENAI_PATH = "/v1"
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,8 @@ def _parse(text: str, source: str) -> Address:
     mistake = UserError(f"{source} must look like http://127.0.0.1:11434, with no password.")
     try:
         parts = urlsplit(text if "://" in text else f"http://{text}")
-        port = parts.port or (443 if parts.scheme == "https" else OLLAMA_PORT)
+        usual = 80 if parts.path.rstrip("/").endswith(OPENAI_PATH) else OLLAMA_PORT
+        port = parts.port or (443 if parts.scheme == "https" else usual)
     except ValueError:
         raise mistake from None
     if parts.scheme not in ("http", "https") or "@" in parts.netloc or " " in text:

@@ -5,6 +5,9 @@ from enum import StrEnum
 from typing import Any, Protocol
 
 from cartella.backends.address import Address
+from cartella.study.roster import Model
+
+MOST_SLOTS = 256
 
 
 class Status(StrEnum):
@@ -51,6 +54,8 @@ class Reply:
     cached: bool = False
     problem: str = ""
     """Why a passing fault happened, in words that are safe to print."""
+    fixed_window: bool = False
+    """Whether the server set the window at launch, so that asking for a larger one is futile."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +70,12 @@ class InstalledModel:
     parameters: str
     quantization: str
 
+    @property
+    def server(self) -> str:
+        """The server's kind and version. Ollama's is stored bare, as reply keys depend on it."""
+        bare = self.server_version[:1].isdigit()
+        return f"Ollama {self.server_version}" if bare else self.server_version
+
 
 class Server(Protocol):
     """Several threads may call `chat` at once."""
@@ -76,6 +87,9 @@ class Server(Protocol):
         """How many requests it works on at once. 1 where it does not say."""
 
     def find(self, tag: str) -> InstalledModel | None: ...
+
+    def missing(self, model: Model) -> str:
+        """What to do about a model that `find` does not find, in whole sentences."""
 
     def replaced(self, model: InstalledModel) -> bool:
         """Whether the tag has come to name other weights or settings since it was found."""

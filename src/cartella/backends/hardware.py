@@ -12,10 +12,12 @@ import psutil
 from cartella.backends.address import Address
 
 
-def describe(address: Address, *, on_gpu: bool) -> str:
+def describe(address: Address, *, on_gpu: bool | None) -> str:
+    """`on_gpu` is None where the server does not tell."""
+    gpu = {True: "GPU", False: "no GPU", None: "GPU use unknown"}[on_gpu]
     if not address.loopback:
-        return f"server {address.url}, {'GPU' if on_gpu else 'no GPU'}"
-    return f"{_machine()}, {_gpus() if on_gpu else 'no GPU'}"
+        return f"server {address.url}, {gpu}"
+    return f"{_machine()}, {_gpus() if on_gpu else gpu}"
 
 
 @cache

@@ -12,6 +12,7 @@ import platformdirs
 from rich.console import Console
 from rich.progress import DownloadColumn, Progress
 
+from cartella.backends.chat import Server
 from cartella.backends.ollama import Ollama
 from cartella.errors import UserError
 from cartella.study.roster import Model, Source
@@ -30,20 +31,25 @@ def find_ollama() -> Path | None:
     return Path(found) if found else None
 
 
-def install_ollama() -> Path | None:
-    """Install conda-forge's CPU build into the user's data folder."""
+def install_package(package: str, prefix: Path) -> None:
+    """Install a package of conda-forge, and what it needs, into a folder."""
     import rattler
 
     async def install() -> None:
         system = rattler.VirtualPackage.detect()
-        records = await rattler.solve(["conda-forge"], [OLLAMA_PACKAGE], virtual_packages=system)
-        await rattler.install(records, _prefix(), show_progress=False)
+        records = await rattler.solve(["conda-forge"], [package], virtual_packages=system)
+        await rattler.install(records, prefix, show_progress=False)
 
+    asyncio.run(install())
+
+
+def install_ollama() -> Path | None:
+    """Install conda-forge's CPU build into the user's data folder."""
     Console().print(
         f"Installing Ollama (CPU build) from conda-forge into {_prefix()}", markup=False
     )
     try:
-        asyncio.run(install())
+        install_package(OLLAMA_PACKAGE, _prefix())
     except Exception as error:  # rattler's errors share no base class
         raise UserError(
             f"Ollama could not be installed from conda-forge ({error}). "
@@ -52,8 +58,13 @@ def install_ollama() -> Path | None:
     return find_ollama()
 
 
-def pull(server: Ollama, model: Model) -> None:
+def pull(server: Server, model: Model) -> None:
     """Fetch the model from Ollama's registry, or import it from its roster `source`."""
+    if not isinstance(server, Ollama):
+        raise UserError(
+            f"--pull fetches only into Ollama, so it cannot get {model.tag}. Drop it. "
+            + server.missing(model)
+        )
     Console().print(f"Fetching {model.tag}", markup=False)
     with server.asking(f"fetch {model.tag}"):
         if model.source:

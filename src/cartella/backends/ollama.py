@@ -4,11 +4,10 @@ The official client does all that it can express. It can send neither `truncate`
 drops `remote_host`, and has no call for the version, so those go through httpx.
 """
 
+import os
 import re
-import ssl
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -17,59 +16,35 @@ import ollama
 from pydantic import ValidationError
 
 from cartella.backends.address import Address
-from cartella.backends.chat import InstalledModel, Reply, Request, Status
+from cartella.backends.chat import MOST_SLOTS, InstalledModel, Reply, Request, Status
 from cartella.backends.hardware import describe
+from cartella.backends.transport import Connection, refusal
 from cartella.errors import UserError
-from cartella.study.roster import full_tag
+from cartella.study.roster import Model, full_tag
 
 # Finite, so that a killed run does not pin a model in a shared server's memory.
 KEEP_ALIVE = "30m"
-CONNECT_SECONDS = 5
 UNLOAD_SECONDS = 10
-TOO_LONG = re.compile(r"input length|context (length|size|window)|too long", re.IGNORECASE)
-CLIENT_ERRORS = (httpx.HTTPError, ollama.ResponseError, ConnectionError, ValueError)
 
 
-def _drop_api_key(request: httpx.Request) -> None:
-    """The client sends OLLAMA_API_KEY, a key to ollama.com, to any host."""
-    request.headers.pop("authorization", None)
+def local_slots() -> int:
+    """Ollama does not tell its slots, but one on this machine has likely read this variable too."""
+    setting = os.environ.get("OLLAMA_NUM_PARALLEL", "").strip(" \"'")
+    return min(int(setting) or 1, MOST_SLOTS) if setting.isdecimal() else 1
 
 
-class Ollama:
+class Ollama(Connection):
+    kind = "Ollama"
+    errors = (*Connection.errors, ollama.ResponseError, ConnectionError)
+
     def __init__(self, address: Address, timeout: float) -> None:
-        self.address, self.slots = address, 1
-        transport: dict[str, Any] = {
-            "trust_env": False,  # HTTP_PROXY applies even to 127.0.0.1
-            "follow_redirects": False,  # a 307 would post the note to another address
-            "verify": ssl.create_default_context(),
-            "timeout": httpx.Timeout(timeout, connect=CONNECT_SECONDS),
-            "event_hooks": {"request": [_drop_api_key]},
-        }
-        self.client = ollama.Client(address.url, **transport)
-        self._http = httpx.Client(base_url=address.url, **transport)
+        super().__init__(address, timeout)
+        self.slots = local_slots() if address.loopback else 1
+        self.client = ollama.Client(address.url, **self._guards)
 
     def close(self) -> None:
         self.client.close()
-        self._http.close()
-
-    @contextmanager
-    def asking(self, what: str) -> Iterator[None]:
-        """Turn a failed call into one message. Only for calls that carry no note."""
-        try:
-            yield
-        except CLIENT_ERRORS as error:
-            reason = str(error).partition("\n")[0][:300] or type(error).__name__
-            raise UserError(f"Ollama at {self.address.url} could not {what}: {reason}") from None
-
-    def _get(self, path: str) -> Any:
-        return self._http.get(path, timeout=30).raise_for_status().json()
-
-    def listening(self) -> bool:
-        try:
-            self._http.get("/api/version", timeout=CONNECT_SECONDS)
-        except httpx.TransportError as error:
-            return not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
-        return True
+        super().close()
 
     @cached_property
     def version(self) -> str:
@@ -77,7 +52,7 @@ class Ollama:
             return str(self._get("/api/version").get("version", "unknown"))
 
     def cloud_disabled(self) -> bool:
-        with suppress(*CLIENT_ERRORS, KeyError):
+        with suppress(*self.errors, KeyError):
             return bool(self._get("/api/status")["cloud"]["disabled"])
         return False
 
@@ -87,7 +62,7 @@ class Ollama:
 
     def replaced(self, model: InstalledModel) -> bool:
         """Whether the tag has come to name other weights or settings since it was found."""
-        with suppress(*CLIENT_ERRORS):
+        with suppress(*self.errors):
             entry = self._entry(model.tag)
             return entry is not None and entry["digest"] != model.digest
         return False
@@ -116,9 +91,12 @@ class Ollama:
             quantization=details.get("quantization_level", ""),
         )
 
+    def missing(self, model: Model) -> str:
+        return f"Get it with: {model.pull_command}"
+
     def running(self, tag: str) -> ollama.ProcessResponse.Model | None:
         """The model's entry among those in memory."""
-        with suppress(*CLIENT_ERRORS):
+        with suppress(*self.errors):
             models = self.client.ps().models
             return next((one for one in models if full_tag(one.model or "") == full_tag(tag)), None)
         return None
@@ -132,7 +110,7 @@ class Ollama:
 
     def unload(self, tag: str) -> None:
         """Free the model's memory and wait for it, since the reply comes before the unload."""
-        with suppress(*CLIENT_ERRORS):
+        with suppress(*self.errors):
             self.client.chat(tag, messages=[], keep_alive=0)
             deadline = time.monotonic() + UNLOAD_SECONDS
             while self.running(tag) and time.monotonic() < deadline:
@@ -157,22 +135,12 @@ class Ollama:
             "shift": False,
             **({"format": request.schema} if request.schema else {}),
         }
-        start = time.perf_counter()
-        try:
-            response = self._http.post("/api/chat", json=body)
-        except httpx.ReadTimeout:
-            waited = time.perf_counter() - start
-            problem = f"no reply in {waited:.0f} s (`timeout_seconds` in fixtures/models.toml)"
-            return Reply(Status.TIMEOUT, seconds=waited, problem=problem)
-        except httpx.HTTPError as error:
-            return Reply(Status.CONNECTION_LOST, problem=type(error).__name__)
+        if isinstance(outcome := self._post("/api/chat", body), Reply):
+            return outcome
+        response, seconds = outcome
         if response.status_code == httpx.codes.OK:
-            return _read_reply(response, time.perf_counter() - start, window)
-        if response.status_code == httpx.codes.BAD_REQUEST and TOO_LONG.search(response.text):
-            return Reply(Status.PROMPT_TOO_LONG, window=window)
-        # An error can quote the model's output, so its words are kept only when nothing was sent.
-        words = "" if request.messages else f" {response.text[:300]}"
-        return Reply(Status.SERVER_ERROR, problem=f"HTTP {response.status_code}{words}")
+            return _read_reply(response, seconds, window)
+        return refusal(response, window, sent_text=bool(request.messages))
 
 
 def _read_reply(response: httpx.Response, elapsed: float, window: int) -> Reply:

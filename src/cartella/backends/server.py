@@ -1,4 +1,4 @@
-"""Use the Ollama server that is running, or start a private one and stop it afterwards."""
+"""Use the server that is running, or start a private Ollama and stop it afterwards."""
 
 import os
 import socket
@@ -7,26 +7,39 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
+import httpx
+from pydantic import ValidationError
+
 from cartella.backends import keeper
-from cartella.backends.address import Address, choose_address
+from cartella.backends.address import OPENAI_PATH, Address, choose_address
+from cartella.backends.chat import Server
 from cartella.backends.install import find_ollama, install_ollama
-from cartella.backends.ollama import Ollama
+from cartella.backends.ollama import Ollama, local_slots
+from cartella.backends.openai import OpenAICompatible
+from cartella.backends.served import Cards, Version
+from cartella.backends.transport import Connection
 from cartella.errors import UserError
 
 START_SECONDS = 120
+OLLAMA_OWNER = "library"
 
 
 @contextmanager
-def connect(host: str | None, timeout: float, *, install: bool = False) -> Iterator[Ollama]:
-    with closing(Ollama(choose_address(host), timeout)) as running:
-        if running.listening():
+def connect(host: str | None, timeout: float, *, install: bool = False) -> Iterator[Server]:
+    named = choose_address(host)
+    address = replace(named, url=named.url.removesuffix(OPENAI_PATH))
+    with closing(Connection(address, timeout)) as door:
+        kind = _recognise(door, min(timeout, START_SECONDS))
+    if kind:
+        with closing(kind(address, timeout)) as running:
             yield running
-            return
+        return
     if host:
-        raise UserError(f"no server answers at {running.address.url}. Start it, or drop --host.")
+        raise UserError(f"no server answers at {named.url}. Start it, or drop --host.")
     program = find_ollama() or (install_ollama() if install else None)
     if program is None:
         raise UserError(
@@ -36,6 +49,42 @@ def connect(host: str | None, timeout: float, *, install: bool = False) -> Itera
         )
     with private_server(program, timeout) as started:
         yield started
+
+
+def _recognise(door: Connection, patience: float) -> type[Ollama | OpenAICompatible] | None:
+    """Ollama comes first even at /v1, where it cuts long prompts and may forward to its cloud."""
+    url, deadline = door.address.url, time.monotonic() + patience
+    while (version := door.knock("/api/version")) is not None:
+        with suppress(ValidationError):
+            Version.model_validate_json(version.content)
+            return Ollama
+        if (listing := door.knock("/v1/models")) is None:
+            break
+        if listing.status_code != httpx.codes.SERVICE_UNAVAILABLE:
+            _check_listing(url, listing)
+            return OpenAICompatible
+        if time.monotonic() > deadline:
+            raise UserError(
+                f"the server at {url} is not ready after {patience:.0f} s (HTTP 503). "
+                "Run again once it has loaded its model."
+            )
+        time.sleep(0.2)
+    return None
+
+
+def _check_listing(url: str, listing: httpx.Response) -> None:
+    try:
+        cards = Cards.model_validate_json(listing.content).data
+    except ValidationError:
+        raise UserError(
+            f"what answers at {url} is neither Ollama nor an OpenAI-compatible server: "
+            f"/v1/models gave HTTP {listing.status_code} and no list of models. Check the address."
+        ) from None
+    if any(card.owned_by == OLLAMA_OWNER for card in cards):
+        raise UserError(
+            f"{url} passes on only the /v1 of an Ollama, which cuts long prompts without saying "
+            "so. Name an address where its /api answers too."
+        )
 
 
 @contextmanager
@@ -50,7 +99,7 @@ def private_server(program: Path, timeout: float) -> Iterator[Ollama]:
         "OLLAMA_HOST": address.url,
         "OLLAMA_NO_CLOUD": "1",
         "OLLAMA_NOPRUNE": "1",  # or it deletes another server's unfinished downloads
-        "OLLAMA_NUM_PARALLEL": "1",
+        "OLLAMA_NUM_PARALLEL": str(local_slots()),
     }
     # The log can quote model output, so it has no name on disk. Leaving the Popen block closes
     # the keeper's input, which is its signal to stop the server, and waits for that.
@@ -67,7 +116,7 @@ def private_server(program: Path, timeout: float) -> Iterator[Ollama]:
         closing(Ollama(address, timeout)) as server,
     ):
         deadline = time.monotonic() + START_SECONDS
-        while not server.listening():
+        while not _answers(server):
             if process.poll() is not None or time.monotonic() > deadline:
                 log.seek(0)
                 last_words = log.read().decode(errors="replace").strip()[-400:]
@@ -78,3 +127,9 @@ def private_server(program: Path, timeout: float) -> Iterator[Ollama]:
         finally:
             # On Ctrl-C, Popen would leave without waiting.
             process.communicate()
+
+
+def _answers(server: Ollama) -> bool:
+    with suppress(UserError):  # one that fails as it starts may accept a connection and drop it
+        return server.knock("/api/version") is not None
+    return False

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
+from cartella.backends.ollama import Ollama
+from cartella.backends.openai import OpenAICompatible
 from cartella.backends.server import connect
 from cartella.errors import UserError
 from cartella.run.exam import Exam
@@ -83,16 +85,39 @@ def _git(study: Study) -> Iterator[Finding]:
 
 def _server(study: Study, host: str | None) -> Iterator[Finding]:
     with connect(host, study.roster.limits.timeout_seconds) as server:
-        yield Finding("ok", f"Ollama {server.version} at {server.address.url}")
+        if isinstance(server, Ollama):
+            yield from _ollama(study, server)
+        elif isinstance(server, OpenAICompatible):
+            yield from _compatible(study, server)
         if not server.address.loopback:
-            yield Finding("note", "that is another machine: the notes will be sent to it")
-        if not server.cloud_disabled():
-            yield Finding(
-                "note",
-                "its cloud features are on. cartella refuses cloud models; "
-                "OLLAMA_NO_CLOUD=1 on the server also stops its own calls to ollama.com.",
-            )
-        present = [model for model in study.roster.models if server.find(model.tag)]
+            yield Finding("note", "the server is another machine: the notes will be sent to it")
+
+
+def _compatible(study: Study, server: OpenAICompatible) -> Iterator[Finding]:
+    names = server.names()
+    if not (first := server.find(names[0]) if names else None):
+        raise UserError(f"the server at {server.address.url} lists no model. Start it on one.")
+    yield Finding("ok", f"{first.server}, at {server.address.url}; slots: {server.slots}")
+    yield Finding("ok", f"it serves: {', '.join(names)}")
+    if not first.context_length:
+        yield Finding(
+            "note",
+            "it does not tell its context window. Set `max_context` in fixtures/models.toml "
+            "to that, and make sure that it refuses a longer prompt rather than cut it.",
+        )
+    if not any(server.find(model.tag) for model in study.roster.models):
+        yield Finding("note", f"the roster has none of these. Run one with --model {first.tag}")
+
+
+def _ollama(study: Study, server: Ollama) -> Iterator[Finding]:
+    yield Finding("ok", f"Ollama {server.version} at {server.address.url}")
+    if not server.cloud_disabled():
+        yield Finding(
+            "note",
+            "its cloud features are on. cartella refuses cloud models; "
+            "OLLAMA_NO_CLOUD=1 on the server also stops its own calls to ollama.com.",
+        )
+    present = [model for model in study.roster.models if server.find(model.tag)]
     if present:
         yield Finding("ok", f"installed: {', '.join(model.tag for model in present)}")
     if missing := [model.tag for model in study.roster.models if model not in present]:

@@ -3,6 +3,8 @@
 The server is told to refuse rather than cut, and a request that outgrows the window is asked again
 in a larger one. So a stored reply never depends on the size, which stays out of the cache key.
 That lets one load serve all of a model's prompts, however `-k` selects them.
+
+An OpenAI-compatible server's window is fixed at launch, and is part of its version in the key.
 """
 
 from cartella.backends.chat import InstalledModel, Reply, Request, Status
@@ -29,5 +31,7 @@ def certain_window(model: InstalledModel, request: Request) -> int:
 
 
 def outgrew(reply: Reply) -> bool:
+    if reply.fixed_window:
+        return False
     full = reply.prompt_tokens + reply.reply_tokens >= reply.window
     return reply.status is Status.PROMPT_TOO_LONG or (reply.status is Status.CUT_OFF and full)

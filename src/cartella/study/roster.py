@@ -11,6 +11,8 @@ from cartella.tables.records import Settings
 
 Thinking = bool | Literal["low", "medium", "high", "max"]
 Slug = Annotated[str, pydantic.Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$")]
+# Ollama's tags, and what other servers call a model: a repository's name or a file's path.
+TAG = r"^[./]*[A-Za-z0-9][A-Za-z0-9_.:/\\@+-]*$"
 UNLISTED = "unlisted"
 DEFAULT_SAMPLING = "default"
 
@@ -49,7 +51,7 @@ class Source(Settings):
 
 
 class Model(Settings):
-    tag: Annotated[str, pydantic.Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.:/-]*$")]
+    tag: Annotated[str, pydantic.Field(pattern=TAG)]
     name: Slug | None = None
     family: Slug = UNLISTED
     parameters: str = ""
@@ -61,7 +63,8 @@ class Model(Settings):
     @property
     def id(self) -> str:
         """What test ids and leaderboards call it."""
-        return self.name or re.sub(r"[:/]", "-", self.tag.removesuffix(":latest"))
+        bare = self.tag.removesuffix(":latest").lstrip("./")
+        return self.name or re.sub(r"[^A-Za-z0-9_.-]", "-", bare)
 
     def prompts(self, names: Iterable[str]) -> list[str]:
         """Those that it runs with, of a study's."""
@@ -120,7 +123,9 @@ class Roster(Settings):
         try:
             model = Model(tag=tag)
         except pydantic.ValidationError:
-            raise UserError(f"--model {tag!r} is not an Ollama tag, such as qwen3:8b.") from None
+            raise UserError(
+                f"--model {tag!r} is not a model's name, such as qwen3:8b, Qwen/Qwen3-8B or x.gguf."
+            ) from None
         if any(model.id == listed.id for listed in (RULES, *self.models)):
             raise UserError(
                 f"--model {tag} would be called {model.id}, like another model of the roster. "

@@ -1,0 +1,180 @@
+"""Talk to one OpenAI-compatible server: llama.cpp's llama-server, vLLM, or another."""
+
+import re
+import threading
+from contextlib import nullcontext, suppress
+from dataclasses import replace
+from typing import Any
+
+import httpx
+from pydantic import TypeAdapter
+
+from cartella.backends.address import Address
+from cartella.backends.chat import MOST_SLOTS, InstalledModel, Reply, Request, Status
+from cartella.backends.completions import Completion, read_reply, worded
+from cartella.backends.hardware import describe
+from cartella.backends.served import LLAMA, VLLM, Adapter, Card, Cards, Props, Served, Version
+from cartella.backends.transport import Connection, printable, refusal
+from cartella.errors import UserError
+from cartella.study.roster import Model, full_tag
+
+CHAT = "/v1/chat/completions"
+# vLLM does not tell. It takes 128 or more by default, and queues what it has no memory for.
+VLLM_SLOTS = 32
+MOST_LISTED = 20
+HIDDEN = (httpx.codes.FORBIDDEN, httpx.codes.NOT_FOUND, httpx.codes.METHOD_NOT_ALLOWED)
+CROWDED = "Context size has been exceeded"
+# Some vLLM releases refuse a prompt that fits, when the longest reply allowed would not.
+NO_ROOM_FOR_REPLY = re.compile(r"max_tokens|in the completion|[0-9] output tokens")
+
+
+def _saying(text: str) -> list[dict[str, str]]:
+    return [{"role": "user", "content": text}]
+
+
+class OpenAICompatible(Connection):
+    """`address` is the server's root, without /v1."""
+
+    def __init__(self, address: Address, timeout: float) -> None:
+        super().__init__(address, timeout)
+        self._found: dict[str, Served] = {}
+        self._crowded, self._alone = False, threading.Lock()
+
+    def _cards(self) -> list[Card]:
+        return Cards.model_validate(self._get("/v1/models")).data
+
+    def _extra(self, path: str, absent: object, **query: str) -> object:
+        """What lies outside the standard, which a gateway may hide. A router loads `model`."""
+        response = self._http.get(path, params=query)
+        return absent if response.status_code in HIDDEN else response.raise_for_status().json()
+
+    def _props(self, **query: str) -> Props:
+        return Props.model_validate(self._extra("/props", {}, **query))
+
+    def _look_up(self, tag: str) -> Served | None:
+        """By the server's own list, since llama-server answers a request under any name."""
+        cards = self._cards()
+        names = {name: card for card in cards for name in (*card.aliases, card.id)}
+        alike = (card for name, card in names.items() if full_tag(name) == full_tag(tag))
+        card = names.get(tag) or next(alike, None)
+        if not card and [one.kind for one in cards] == [LLAMA] and self._props().model_path == tag:
+            card = cards[0]
+        if card and card.kind == LLAMA:
+            props = self._props(model=card.id)
+            listed = self._extra("/lora-adapters", [], model=card.id)
+            if not card.meta:  # a router tells of the weights only now that it has loaded them
+                card = next((one for one in self._cards() if one.id == card.id), card)
+            adapters = TypeAdapter(tuple[Adapter, ...]).validate_python(listed)
+            return Served(card, printable(props.build_info), props, adapters)
+        if card and card.kind == VLLM:
+            told = Version.model_validate(self._extra("/version", {"version": ""}))
+            return Served(card, printable(told.version), base=names.get(card.parent or ""))
+        return Served(card) if card else None
+
+    def names(self) -> list[str]:
+        with self.asking("list its models"):
+            return [printable(card.id) for card in self._cards()]
+
+    def missing(self, model: Model) -> str:
+        names = self.names()
+        listed = ", ".join(names[:MOST_LISTED]) + ", ..." * (len(names) > MOST_LISTED)
+        return (
+            f"The server at {self.address.url} serves {listed or 'no model'}. "
+            "Name a model that it serves with --model, or start it on this one under this name."
+        )
+
+    @property
+    def slots(self) -> int:
+        with self.asking("tell its slots"):
+            kinds = {card.kind for card in self._cards()}
+            if kinds != {LLAMA}:
+                return VLLM_SLOTS if kinds == {VLLM} else 1
+            # A router has none of its own.
+            found = [one.props.total_slots for one in list(self._found.values())]
+            return min(self._props().total_slots or min(found, default=1) or 1, MOST_SLOTS)
+
+    def find(self, tag: str) -> InstalledModel | None:
+        with self.asking(f"describe {tag}"):
+            if (served := self._look_up(tag)) is None:
+                return None
+            self._found[served.card.id] = served
+            return served.installed(can_think=served.template_thinks or self._reasons(served.card))
+
+    def _reasons(self, card: Card) -> bool:
+        """vLLM hides its template. And unless it parses thoughts, a schema leaves them no room."""
+        if card.kind != VLLM:
+            return False
+        question = {"model": card.id, "messages": _saying("What is 17 * 23?"), "max_tokens": 16}
+        switch = {"enable_thinking": True, "thinking": True}
+        response = self._http.post(
+            CHAT, json=question | {"temperature": 0, "chat_template_kwargs": switch}
+        )
+        return bool(Completion.model_validate(response.raise_for_status().json()).reasoning)
+
+    def replaced(self, model: InstalledModel) -> bool:
+        """Whether the server has been restarted on another model, window or version."""
+        with suppress(*self.errors):
+            now = self._look_up(model.tag)
+            return not now or now.installed(can_think=model.can_think) != model
+        return False
+
+    def loaded(self, tag: str) -> bool:
+        return True
+
+    def unload(self, tag: str) -> None:
+        """What is in memory is for whoever started the server to decide."""
+
+    def hardware(self, tag: str) -> str:
+        return describe(self.address, on_gpu=None)
+
+    def chat(self, tag: str, request: Request, window: int) -> Reply:
+        """One attempt, in the server's own window. With no messages, it only checks the server."""
+        if tag not in self._found:
+            try:
+                found = self._look_up(tag)
+            except self.errors as error:
+                lost = isinstance(error, httpx.TransportError)
+                status = Status.CONNECTION_LOST if lost else Status.SERVER_ERROR
+                return Reply(status, problem=type(error).__name__)
+            if found is None:
+                return Reply(Status.SERVER_ERROR, problem=f"the server does not list {tag}")
+            self._found[tag] = found
+        served = self._found[tag]
+        body = worded(served.card.id, served.card.kind, request)
+        window = min(served.window or request.max_context, request.max_context)
+        if not request.messages:
+            return self._check(served, body, window)
+        return replace(self._send(body, window, sent_text=True), fixed_window=True)
+
+    def _check(self, served: Served, body: dict[str, Any], window: int) -> Reply:
+        """Try the options with no note, so that the server's objections can be shown."""
+        # Older llama-servers cut a long prompt and leave no trace of it, so that is tried too.
+        overflow = served.props.n_ctx
+        trial = {"messages": _saying("1 " * (overflow + 1)), "max_tokens": 1}
+        reply = self._send(body | trial, max(overflow, window), sent_text=False)
+        if overflow and reply.status in (Status.OK, Status.CUT_OFF):
+            raise UserError(
+                f"the llama-server at {self.address.url} cuts a long prompt instead of refusing "
+                "it. Start it with --no-context-shift, or upgrade it."
+            )
+        return reply if reply.problem else Reply(Status.OK)
+
+    def _send(self, body: dict[str, Any], window: int, *, sent_text: bool) -> Reply:
+        alone = self._crowded
+        with self._alone if alone else nullcontext():
+            outcome = self._post(CHAT, body)
+        if isinstance(outcome, Reply):
+            return outcome
+        response, seconds = outcome
+        if response.status_code == httpx.codes.OK:
+            return read_reply(response.content, seconds, window)
+        if response.is_server_error and CROWDED in response.text and not alone:
+            # llama-server's slots can share one window, and all fail when together they fill it.
+            self._crowded = True
+            return self._send(body, window, sent_text=sent_text)
+        reply = refusal(response, window, sent_text=sent_text)
+        too_long = reply.status is Status.PROMPT_TOO_LONG
+        if too_long and "max_tokens" in body and NO_ROOM_FOR_REPLY.search(response.text):
+            rest = {name: value for name, value in body.items() if name != "max_tokens"}
+            return self._send(rest, window, sent_text=sent_text)
+        return reply
