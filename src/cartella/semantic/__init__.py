@@ -1,0 +1,1 @@
+"""What notes have in common: topics, similar cases and subgroups."""

@@ -1,0 +1,61 @@
+"""What each of these commands starts from: a study, a domain, notes, and where to write."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from cartella.corpus.notes import Notes, read_notes
+from cartella.corpus.page import write_page
+from cartella.study.domain import Domain
+from cartella.study.folder import Study
+from cartella.tables.cells import Cell
+from cartella.tables.table import counted
+from cartella.tables.writing import TABLE_SUFFIXES, check_target, write_table
+
+ROWS_NAMED = 8
+
+
+@dataclass(frozen=True, repr=False)
+class Job:
+    study: Study
+    domain: Domain
+    notes: Notes
+    page: Path | None = None
+    table: Path | None = None
+
+    def rows(self, places: Sequence[int]) -> str:
+        """The file's own numbers of the first few of these rows."""
+        listed = ", ".join(str(self.notes.rows[at]) for at in places[:ROWS_NAMED])
+        more = len(places) - ROWS_NAMED
+        return f"row{'s' * (len(places) > 1)} {listed}" + f" and {more:,} more" * (more > 0)
+
+    def write_page(self, name: str, found: object, **more: object) -> str:
+        context = {"found": found, "job": self, "notes": self.notes, "counted": counted, **more}
+        path = write_page(self.study, "cartella.semantic", name, self.page, **context)
+        return f"Wrote {path}, which holds patient text."
+
+    def write_table(self, columns: list[str], cells: Iterable[Sequence[Cell]]) -> list[str]:
+        """If one was asked for: a line for every row of the notes, in their order."""
+        if self.table is None:
+            return []
+        rows = zip(self.notes.rows, self.notes.ids, cells, strict=True)
+        lines = ([row, key, *own] for row, key, own in rows)
+        write_table(self.table, ["row", "id", *columns], lines)
+        return [f"Wrote {self.table}, which holds ids."]
+
+
+def open_job(
+    path: Path,
+    domain: str,
+    columns: tuple[str | None, str | None, str | None],
+    page: Path | None,
+    table: Path | None = None,
+    answers: Path | None = None,
+) -> Job:
+    """`columns` are the id's, the text's, and their sheet."""
+    study = Study.find(Path.cwd())
+    own, inputs = study.domain(domain), [path, answers] if answers else [path]
+    for target, suffixes in ((page, (".html",)), (table, TABLE_SUFFIXES)):
+        if target:
+            check_target(target, suffixes, inputs)
+    return Job(study, own, read_notes(path, *columns), page, table)
