@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from cartella.study.tasks import Task
-from simulations import coverage, gate, lexer, race, real, scale
+from simulations import coverage, export, gate, lexer, race, real, scale
 from simulations.grids import population
 
 
@@ -74,12 +74,18 @@ def rules(random: Generator) -> None:
     lexer.measure(random)
 
 
+def corpus(random: Generator) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        export.measure(Path(folder), random)
+
+
 def _shares(title: str, shares: dict[str, float]) -> None:
     print(f"{title}: " + "; ".join(f"{name} {share:.1%}" for name, share in shares.items()))
 
 
 PARTS = {
-    one.__name__: one for one in (noise, false_alarms, power, intervals, ties, races, size, rules)
+    one.__name__: one
+    for one in (noise, false_alarms, power, intervals, ties, races, size, rules, corpus)
 }
 
 if __name__ == "__main__":

@@ -18,9 +18,9 @@ TYPO_SHARE = 0.2
 REPEATED = ("ph 7,2 ", "no diabete, ", "12/3/19 tc m ", "apgar 9 ", "a")
 
 
-def _varied(texts: Sequence[str], random: Generator) -> Iterator[str]:
+def varied(texts: Sequence[str], count: int, random: Generator) -> Iterator[str]:
     """With other last digits and some new typos, so that no cache meets the same notes again."""
-    for at in random.integers(len(texts), size=NOTES):
+    for at in random.integers(len(texts), size=count):
         text = re.sub(r"(?<=\d)\d\b", lambda _: str(random.integers(10)), texts[at])
         cut = random.integers(len(text)) if random.random() < TYPO_SHARE else len(text)
         yield text[:cut] + text[cut + 1 :]
@@ -36,7 +36,7 @@ def _seconds(rules: Rules, notes: Sequence[str]) -> float:
 def measure(random: Generator) -> None:
     domain = Study.find(packaged_root()).domain(DEFAULT_DOMAIN)
     texts = [note.text for note in domain.gold if note.split == "dev"]
-    notes = list(_varied(texts, random))
+    notes = list(varied(texts, NOTES, random))
     print(f"{NOTES} notes of {sum(map(len, notes)) / NOTES:.0f} characters on average")
     for task in Task:
         rules = Rules(task, Lexer(domain))

@@ -68,6 +68,11 @@ def test_the_other_formats_agree(tmp_path, name):
     assert read(save(tmp_path / name, SHAPES["header"])) == CLEAN
 
 
+def test_a_space_after_each_comma_is_no_part_of_a_cell(tmp_path):
+    (path := tmp_path / "a.csv").write_text('id, nota\n1, "ph 7,2"\n2, ps\n')
+    assert read(path) == (["1", "2"], ["ph 7,2", "ps"])
+
+
 def test_one_column_keeps_its_commas_and_its_rows_are_numbered(tmp_path):
     (path := tmp_path / "a.csv").write_text('Reparto\n\nTesto\nph 7,2; f\n\n""\n"a\nb"\nnota\n')
     assert read(path) == (["1", "2", "3", "4"], ["ph 7,2; f", "", "a\nb", "nota"])

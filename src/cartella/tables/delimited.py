@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from decimal import Decimal
+from functools import cache
 from itertools import islice
 from pathlib import Path
 
@@ -21,8 +22,8 @@ SEPARATORS = "\t;|,"
 NO_SEPARATOR = "\0"
 
 
-def _separator(text: str, sought: Sought) -> str:
-    """That of the header's line: notes are full of commas and semicolons of their own."""
+def _dialect(text: str, sought: Sought) -> tuple[str, bool]:
+    """The separator, and whether a space follows it. Notes have their own, so the header tells."""
 
     def likeness(line: str) -> tuple[int, bool]:
         cells = re.split(f"[{SEPARATORS}]", line.replace('"', ""))
@@ -33,19 +34,23 @@ def _separator(text: str, sought: Sought) -> str:
     sniffer.preferred = list(SEPARATORS)
     try:
         # Quoted names are left out: their commas separate nothing.
-        return sniffer.sniff(re.sub('"[^"]*"', "x", header[:10_000]), SEPARATORS).delimiter
+        found = sniffer.sniff(re.sub('"[^"]*"', "x", header[:10_000]), SEPARATORS)
     except csv.Error:
-        return NO_SEPARATOR
+        return NO_SEPARATOR, False
+    return found.delimiter, found.skipinitialspace
 
 
 def read_delimited(path: Path, text: str, sought: Sought) -> Table:
     csv.field_size_limit(max(len(text), csv.field_size_limit()))
-    separator = _separator(text, sought)
+    separator, spaced = _dialect(text, sought)
     refuse_cells(path, text.count(separator) + text.count("\n"))
     rows: list[NumberedRow] = []
+    # The rows that repeat a note then share one copy of it.
+    read = cache(unguarded)
+    reader = csv.reader(lines_of(text), delimiter=separator, skipinitialspace=spaced, strict=True)
     try:
-        for cells in csv.reader(lines_of(text), delimiter=separator, strict=True):
-            rows.append((len(rows) + 1, list(map(unguarded, cells))))
+        for cells in reader:
+            rows.append((len(rows) + 1, list(map(read, cells))))
     except csv.Error:
         raise UserError(
             f"{path}, row {len(rows) + 1}: a cell opens a quote, and does not end where it closes. "

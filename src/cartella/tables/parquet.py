@@ -15,7 +15,7 @@ from cartella.errors import UserError
 from cartella.tables.cells import ABSENT, Cell, as_text
 from cartella.tables.table import Table, refuse_cells, refuse_unpacked
 
-BATCH_ROWS = 1024
+BATCH_ROWS, GROUP_ROWS = 1024, 65_536
 ARROW_TYPES: dict[object, Any] = {
     str: pa.string(),
     int: pa.int64(),
@@ -52,12 +52,12 @@ def write_parquet(
     for row in rows:
         for own, cell in zip(cells, row, strict=True):
             own.append(None if cell is ABSENT else cell)
-    arrays = [_array(own, types.get(name)) for name, own in zip(columns, cells, strict=True)]
+    arrays = [_array(cells.pop(0), types.get(name)) for name in columns]
     table = pa.table(arrays, names=columns)
     # Without its own note of the types, pandas turns whole numbers with gaps into floats.
     empty = table.slice(0, 0).to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
     about = pa.Schema.from_pandas(empty, preserve_index=False).metadata
-    pq.write_table(table.replace_schema_metadata(about), path)
+    pq.write_table(table.replace_schema_metadata(about), path, row_group_size=GROUP_ROWS)
 
 
 def _array(cells: list[Cell], stated: object) -> Any:

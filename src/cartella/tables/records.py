@@ -16,6 +16,7 @@ M = TypeVar("M", bound=BaseModel)
 PLAIN_WORDS = {
     "missing": "is missing",
     "extra_forbidden": "is not a known key",
+    "string_too_short": "is empty",
     "tuple_type": "must be a list, in [...]",
     "string_pattern_mismatch": "must be a name in ASCII letters and digits, with no spaces",
 }

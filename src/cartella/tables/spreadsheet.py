@@ -19,7 +19,7 @@ MOST_ROWS, MOST_COLUMNS, LONGEST_TEXT = 1_048_576, 16_384, 32_767
 # Past 15 digits a spreadsheet rounds a number. Before this day, spreadsheets disagree on dates.
 LARGEST_EXACT, FIRST_DAY = 10**15, (1900, 3)
 OTHER_FORMATS = "Write .csv or .parquet instead."
-WIDEST = 60
+NARROWEST, WIDEST, MEASURED_ROWS = 11, 60, 1000
 
 
 def check_fit(out: Path, table: Table, added_columns: int) -> None:
@@ -53,15 +53,18 @@ def write_workbook(
         _write_text(sheet, 0, at, name, bold)
     for last, row in enumerate(rows, start=1):
         for at, cell in enumerate(row):
-            if cell is None or not (text := as_text(cell)):
+            if cell is None:
                 continue
-            widths[at] = max(widths[at], len(text) + 1)
-            if not _write_typed(sheet, last, at, cell, styled):
-                if len(text) > LONGEST_TEXT:
-                    raise _too_long(f"{out}, row {last + 1}")
+            if last <= MEASURED_ROWS:
+                widths[at] = max(widths[at], len(as_text(cell)) + 1)
+            if not isinstance(cell, str) and _write_typed(sheet, last, at, cell, styled):
+                continue
+            if len(text := as_text(cell)) > LONGEST_TEXT:
+                raise _too_long(f"{out}, row {last + 1}")
+            if text:
                 _write_text(sheet, last, at, text)
     for at, needed in enumerate(widths):
-        sheet.set_column(at, at, min(needed, WIDEST))
+        sheet.set_column(at, at, min(max(needed, NARROWEST), WIDEST))
     sheet.freeze_panes(1, 0)
     sheet.autofilter(0, 0, last, len(columns) - 1)
     try:
@@ -84,7 +87,7 @@ def _write_typed(sheet: Any, row: int, column: int, cell: Cell, styled: Any) -> 
     elif isinstance(cell, int | float | Decimal):
         if not (math.isfinite(cell) and -LARGEST_EXACT < cell < LARGEST_EXACT):
             return False
-        places = len(f"{cell:f}".partition(".")[2]) if isinstance(cell, Decimal) else 0
+        places = len(str(cell).partition(".")[2]) if isinstance(cell, Decimal) else 0
         sheet.write_number(
             row, column, float(cell), styled(f"0.{'0' * places}") if places else None
         )

@@ -31,9 +31,14 @@ def read_text(path: Path) -> str:
     # library reads short, noisy Italian in UTF-8 as Windows-1252, and that as Windows-1250.
     fitting = from_bytes(data, cp_isolation=ENCODINGS, threshold=float("inf"))
     match = min(fitting, key=lambda one: ENCODINGS.index(one.encoding), default=None)
-    if match is None or "\0" in str(match):
+    if match is None:
         raise UserError(f"{path}: is not a text file. Save it as UTF-8 text.")
     text = str(match).replace("\r\n", "\n").replace("\r", "\n")
+    if (at := text.find("\0")) >= 0:
+        row = text.count("\n", 0, at) + 1
+        raise UserError(
+            f"{path}: is not a text file, as row {row} has a NUL character. Save it as UTF-8 text."
+        )
     if match.encoding == "cp1252" and (garbled := GARBLED_ACCENT.search(text)):
         row = text.count("\n", 0, garbled.start()) + 1
         raise UserError(f"{path}, row {row}: is UTF-8, but other rows are not. Save all as UTF-8.")

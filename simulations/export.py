@@ -1,0 +1,63 @@
+"""`apply` with the rules on an export of the thesis's size, and on one ten times as large."""
+
+import os
+import subprocess
+import sys
+import time
+from concurrent.futures import ProcessPoolExecutor
+from datetime import date, timedelta
+from itertools import islice
+from pathlib import Path
+
+from numpy.random import Generator
+
+from cartella.study.folder import DEFAULT_DOMAIN, Study, packaged_root
+from cartella.tables.writing import write_table
+from simulations.lexer import varied
+
+ROWS, DISTINCT = 27_000, 7_900
+COLUMNS = ["id", "data", "eta", "settimana", "nota"]
+COMMAND = [sys.executable, "-c", "from cartella.cli import main; main()"]
+
+
+def _export(times: int, random: Generator) -> list[list[object]]:
+    gold = Study.find(packaged_root()).domain(DEFAULT_DOMAIN).gold
+    texts = [note.text for note in gold if note.split == "dev"]
+    distinct = dict.fromkeys(varied(texts, 10 * times * DISTINCT, random))
+    notes = list(islice(distinct, times * DISTINCT))
+    assert len(notes) == times * DISTINCT
+    order = random.permutation(times * ROWS)
+    return [
+        [f"{n // 3:07d}", date(2015, 1, 1) + timedelta(n % 3000), 18 + n % 28, 30 + n % 12, note]
+        for n, at in enumerate(order)
+        for note in [notes[at % len(notes)]]
+    ]
+
+
+def _run(notes: Path, out: Path) -> float:
+    start = time.perf_counter()
+    call = [*COMMAND, "apply", "extraction", notes, "-o", out, "--model=rules"]
+    with subprocess.Popen(call, cwd=notes.parent, stdout=subprocess.DEVNULL) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    seconds = time.perf_counter() - start
+    assert status == 0
+    print(f"{notes.name} to {out.suffix}: {seconds:.1f} s, {usage.ru_maxrss / 1024:.0f} MB")
+    return seconds
+
+
+def _write(small: Path, large: Path, random: Generator) -> None:
+    rows = _export(1, random)
+    for path in (small, small.with_suffix(".xlsx")):
+        write_table(path, COLUMNS, rows)
+    write_table(large, COLUMNS, _export(10, random))
+
+
+def measure(folder: Path, random: Generator) -> None:
+    small, large = folder / f"{ROWS}.csv", folder / f"{10 * ROWS}.csv"
+    # Elsewhere, since a child's peak memory starts at its parent's.
+    with ProcessPoolExecutor(1) as pool:
+        pool.submit(_write, small, large, random).result()
+    _run(small.with_suffix(".xlsx"), folder / "out.xlsx")
+    for suffix in (".csv", ".parquet", ".xlsx"):
+        few, many = (_run(one, folder / f"out-{one.stem}{suffix}") for one in (small, large))
+        print(f"  ten times the rows and the distinct notes take {many / few:.1f} times as long")
