@@ -371,6 +371,8 @@ def test_doctor(study, llama, start):
 def test_the_benchmark_names_the_server_and_claims_nothing_of_its_gpu(bench, study, vllm):
     result = bench(f"--host={vllm.url}/v1", models=["Qwen/Qwen3-8B", "gemma3:4b"])
     result.assert_outcomes(passed=2, skipped=2)
+    result.stdout.fnmatch_lines(["Skipped gemma3:4b, not installed. *serves Qwen/Qwen3-8B. *"])
+    assert "ollama pull" not in result.stdout.str()
     line = figures(study, "norm_f1")["Qwen-Qwen3-8B", "basic"]
     assert (line["value"], line["server_version"]) == ("1.000000", "vLLM 0.36.0 (window 4096)")
     assert line["hardware"].endswith("GPU use unknown")

@@ -82,6 +82,7 @@ def test_from_gold_to_leaderboard_to_apply_and_from_the_cache_after_a_restart(se
         done = subprocess.run([*PYTEST, *options], cwd=tmp_path, capture_output=True, text=True)
         assert "1 skipped" in done.stdout, done.stdout + done.stderr
         assert "1 xfailed" in done.stdout
+        assert f"serves {TAG}." in done.stdout
         return figures(tmp_path, "seconds_per_note")["smollm2-135m", "basic"]
 
     init_study(tmp_path)

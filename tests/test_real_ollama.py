@@ -67,7 +67,8 @@ def test_a_private_server_stays_on_loopback_and_ends_with_its_run(tmp_path, env,
             return False
 
     init_study(tmp_path)
-    with subprocess.Popen([*PYTEST, *MODEL], cwd=tmp_path, env=env | {"OLLAMA_DEBUG": "2"}) as run:
+    own = env | {"OLLAMA_DEBUG": "2", "OLLAMA_NUM_PARALLEL": "2"}
+    with subprocess.Popen([*PYTEST, *MODEL], cwd=tmp_path, env=own) as run:
         try:
             wait_until(
                 lambda: (tmp_path / ".cartella/store.sqlite").exists() and len(started()) > 1
@@ -76,6 +77,7 @@ def test_a_private_server_stays_on_loopback_and_ends_with_its_run(tmp_path, env,
             processes = started()
             [server] = [one for one in processes if one.cmdline()[1:] == ["serve"]]
             assert server.environ()["OLLAMA_NO_CLOUD"] == "1"
+            assert server.environ()["OLLAMA_NUM_PARALLEL"] == "2"
             assert "OLLAMA_DEBUG" not in server.environ()
             assert {one.laddr.ip for one in server.net_connections()} == {"127.0.0.1"}
         finally:

@@ -136,7 +136,7 @@ def certify(
     options = RunOptions(scope.domain, "test", scope.sampling, host)
     with open_grid(study, options, [cell]) as grid:
         if not (installed := grid.installed.get(model.id)):
-            raise UserError(f"{model.tag} is not installed. Get it with: {model.pull_command}")
+            raise UserError(f"{model.tag} is not installed. {grid.missing(model)}")
         if installed.digest != pin.digest:
             raise UserError(
                 f"{model.tag} has digest {installed.digest[:12]} now, but won on dev with "

@@ -103,9 +103,7 @@ def run_race(
     with open_grid(study, options, cells) as grid:
         missing = [model for model in wanted if model.id not in grid.installed]
         if missing and (models or len(missing) == len(wanted)):
-            raise UserError(
-                f"{missing[0].tag} is not installed. Get it with: {missing[0].pull_command}"
-            )
+            raise UserError(f"{missing[0].tag} is not installed. {grid.missing(missing[0])}")
         cells = list(filter(grid.can_run, cells))
         grid.plan(cells)
         with closing(_Track(grid, cells, show)) as track:

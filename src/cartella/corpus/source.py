@@ -1,5 +1,6 @@
 """Decide what answers the notes: the model that was named, the frozen choice, or the rules."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from cartella.backends.chat import InstalledModel
@@ -27,10 +28,13 @@ class Source:
             return f"the frozen choice, {name}: {one.headline} {one.score} on test"
         return name + ", since no choice is frozen and no model is named" * self.by_default
 
-    def installed(self, found: InstalledModel | None) -> InstalledModel:
+    def installed(
+        self, found: InstalledModel | None, missing: Callable[[Model], str] | None = None
+    ) -> InstalledModel:
         model = self.model
         if found is None:
-            raise UserError(f"{model.tag} is not installed. Get it with: {model.pull_command}")
+            advice = missing(model) if missing else f"Get it with: {model.pull_command}"
+            raise UserError(f"{model.tag} is not installed. {advice}")
         if self.frozen and found.digest != self.frozen.pin.digest:
             raise UserError(
                 f"{model.tag} has digest {found.digest[:12]} now, but was frozen with "

@@ -47,8 +47,9 @@ def model(request: pytest.FixtureRequest, grid: Grid) -> Iterator[Generator]:
     listed = state.study.roster.named(request.config.option.model)
     wanted = next(one for one in listed if one.id == request.param)
     if wanted.id not in grid.installed:
-        state.missing[wanted.tag] = wanted.pull_command
-        pytest.skip(f"{wanted.tag} is not installed. Get it with: {wanted.pull_command}")
+        with stopping_on_mistakes():
+            advice = state.missing[wanted.tag] = grid.missing(wanted)
+        pytest.skip(f"{wanted.tag} is not installed. {advice}")
     with grid.generator(wanted) as generator:
         yield generator
 

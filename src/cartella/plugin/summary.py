@@ -66,9 +66,11 @@ def _gate(session: pytest.Session, state: State) -> list[str]:
 def _missing(state: State, *, verbose: bool) -> list[str]:
     if state.missing and not verbose and len(state.missing) > 3:
         return [f"Skipped, not installed (-rs shows how to get each): {', '.join(state.missing)}"]
-    return [
-        f"Skipped {tag}, not installed. Get it with: {how}" for tag, how in state.missing.items()
-    ]
+    # A server that cannot fetch models has the same advice for them all.
+    tags: dict[str, list[str]] = {}
+    for tag, advice in state.missing.items():
+        tags.setdefault(advice, []).append(tag)
+    return [f"Skipped {', '.join(some)}, not installed. {advice}" for advice, some in tags.items()]
 
 
 def _report(state: State) -> list[str]:
@@ -81,7 +83,7 @@ def _report(state: State) -> list[str]:
 
 def _why_nothing_ran(session: pytest.Session, state: State) -> str:
     if state.missing:
-        return "none of the selected models is installed. Get one as shown above, or add --pull."
+        return "none of the selected models is installed. See above; with Ollama, --pull gets them."
     if any(CELL in item.stash for item in session.items):
         return "every selected case was skipped. -rs shows why."
     return (
