@@ -9,19 +9,17 @@ from dataclasses import replace
 
 import pytest
 from helpers import NOTES, PYTEST, edit, figures, wait_until, write_jsonl
-from real import CACHE, ENDLESS, MODELS, replies
+from real import CACHE, ENDLESS, MODELS, TAG, ollama_with_model, replies
 
 from cartella.backends.chat import Request
-from cartella.backends.install import install_package, pull
+from cartella.backends.install import install_package
 from cartella.backends.server import connect
 from cartella.corpus import apply
 from cartella.errors import UserError
-from cartella.study.folder import Study, packaged_root
 from cartella.study.roster import Options
 from cartella.study.scaffold import init_study
 
 BUILD = 9222
-TAG = "smollm2:135m"
 
 
 def request(text, tokens=1, **options):
@@ -35,12 +33,8 @@ QUESTION = request("What is the capital of Italy?", 6)
 @pytest.fixture(scope="module")
 def ollamas_reply():
     """Ollama also makes the GGUF file, from the weights on Hugging Face."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("OLLAMA_MODELS", str(MODELS))
-        with connect(None, 300, install=True) as server:
-            if not server.find(TAG):
-                pull(server, *Study.find(packaged_root()).roster.named([TAG]))
-            return server.chat(TAG, QUESTION, 1024)
+    with ollama_with_model() as server:
+        return server.chat(TAG, QUESTION, 1024)
 
 
 @pytest.fixture(scope="module")

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from helpers import NOTES, PYTEST, edit, figures, wait_until, write_jsonl
+from helpers import NOTES, PYTEST, alive, edit, figures, wait_until, write_jsonl
 from real import ENDLESS, MODELS, replies
 
 from cartella.study.scaffold import init_study
@@ -59,12 +59,6 @@ def test_from_gold_to_leaderboard_and_again_from_the_cache(first_run, env):
 def test_a_private_server_stays_on_loopback_and_ends_with_its_run(tmp_path, env, how):
     def started():
         return psutil.Process(run.pid).children(recursive=True)
-
-    def alive(process):
-        try:
-            return process.status() != psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return False
 
     init_study(tmp_path)
     own = env | {"OLLAMA_DEBUG": "2", "OLLAMA_NUM_PARALLEL": "2"}

@@ -12,6 +12,7 @@ from cartella.cli.choosing import freeze, race
 from cartella.cli.corpus import apply
 from cartella.cli.explore import explore
 from cartella.cli.options import Host
+from cartella.cli.semantic import similar, subgroups, topics
 from cartella.errors import UserError
 from cartella.study.folder import DEFAULT_DOMAIN, Study
 
@@ -81,7 +82,7 @@ def report(
     typer.echo("\n".join(summary(build_report(Study.find(Path.cwd()), drill or [], named=True))))
 
 
-for command in (score, compare, race, freeze, apply, explore):
+for command in (score, compare, race, freeze, apply, explore, topics, similar, subgroups):
     app.command()(command)
 
 

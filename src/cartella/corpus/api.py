@@ -57,7 +57,7 @@ def applying(
         open_store(found.store_dir) as store,
         open_executor(host, cluster, roster.limits) as executor,
     ):
-        installed = source.installed(executor.find(source.model, fetch=False))
+        installed = source.installed(executor.find(source.model, fetch=False), executor.missing)
         options = pin.options if pin else roster.options(source.model, DEFAULT_SAMPLING)
         thinking = pin.thinking if pin else thinking_of(source.model, installed)
         caller = Caller(prompts, source.prompt, options, thinking, roster.limits)

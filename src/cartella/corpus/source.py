@@ -29,12 +29,11 @@ class Source:
         return name + ", since no choice is frozen and no model is named" * self.by_default
 
     def installed(
-        self, found: InstalledModel | None, missing: Callable[[Model], str] | None = None
+        self, found: InstalledModel | None, missing: Callable[[Model], str]
     ) -> InstalledModel:
         model = self.model
         if found is None:
-            advice = missing(model) if missing else f"Get it with: {model.pull_command}"
-            raise UserError(f"{model.tag} is not installed. {advice}")
+            raise UserError(f"{model.tag} is not installed. {missing(model)}")
         if self.frozen and found.digest != self.frozen.pin.digest:
             raise UserError(
                 f"{model.tag} has digest {found.digest[:12]} now, but was frozen with "

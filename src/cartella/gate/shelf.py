@@ -120,7 +120,7 @@ class Shelf:
             )
         if best.server_version != installed.server_version:
             changes.append(
-                f"Ollama changed from {best.server_version} to {installed.server_version}."
+                f"The server changed from {best.server_version} to {installed.server_version}."
             )
         return Reference(best, new, [one.score for one in rivals], changes)
 

@@ -24,7 +24,7 @@ class State:
     in_mid_case: bool = False
     results: list["Result"] = field(default_factory=list)
     missing: dict[str, str] = field(default_factory=dict)
-    """The pull command of each model that was skipped."""
+    """How to get each model that was skipped."""
     unlabelled: set[Task] = field(default_factory=set)
     shelf: "Shelf | None" = None
     """Set when the run saves baselines or gates."""
