@@ -71,6 +71,12 @@ def test_a_fixed_number_does_not_count_the_outliers(topics, wanted):
     assert re.search(rf"raw +{wanted} +{sizes['-1']} \(", said)
 
 
+def test_the_fewest_notes_of_a_real_kind_still_give_topics(topics, obstetrics):
+    said, rows = topics([note.text for note in obstetrics.examples[:30]])
+    assert {"0", "1"} <= set(labels(rows))
+    assert "no topic" not in said
+
+
 def test_a_topic_of_chatter_is_pointed_out(topics, folder):
     answers = [{"id": f"{SECRET}{n}", "corrected": text} for n, text in enumerate(RAW)]
     for n in CHATTERING:

@@ -7,8 +7,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from helpers import SECRET
+from huggingface_hub import get_session
 
-from cartella.backends.encoder import revision
+from cartella.backends.encoder import load, revision
 from cartella.errors import UserError
 from cartella.scoring.cosine import embed
 from cartella.semantic import vectors as module
@@ -86,6 +87,21 @@ def test_a_folders_revision_follows_its_contents(tmp_path):
 def test_an_encoder_that_cannot_be_had_names_the_option(tmp_path):
     with pytest.raises(UserError, match=r"could not be loaded.*--encoder"):
         revision(Encoder(model=str(tmp_path / "absent")))
+
+
+def test_a_cached_encoder_needs_no_hub_and_another_fails_at_once(minilm, monkeypatch):
+    tries = []
+
+    def unreachable(*args, **options):
+        tries.append(args)
+        raise OSError
+
+    monkeypatch.setattr(type(get_session()), "request", unreachable)
+    uncached = load.__wrapped__
+    assert uncached(minilm.encoder, gpu=False).max_seq_length == 128
+    with pytest.raises(UserError, match=r"Hugging Face is out of reach.*--encoder"):
+        uncached(Encoder(model="nobody/nothing"), gpu=False)
+    assert len(tries) == 1
 
 
 def test_a_newer_or_damaged_cache_is_refused(minilm):

@@ -34,11 +34,11 @@ def require(module: str, extra: str, user: str) -> None:
 
 
 @contextmanager
-def _explained(encoder: Encoder) -> Iterator[None]:
+def _explained(encoder: Encoder, reason: str = "") -> Iterator[None]:
     try:
         yield
     except Exception as error:  # the hub's errors share no base class
-        reason = str(error).strip().partition("\n")[0].rstrip(".")
+        reason = reason or str(error).strip().partition("\n")[0].rstrip(".")
         raise UserError(
             f"the encoder {encoder.model} could not be loaded ({reason}). With no internet, copy "
             "it here and give its folder as `model` in fixtures/models.toml; or name another of "
@@ -88,8 +88,10 @@ def load(encoder: Encoder, gpu: bool) -> Any:
         if snapshot := _snapshot(encoder):
             with suppress(Exception):  # a download that was stopped, and is finished below
                 return _build(str(snapshot), encoder, gpu)
+    with _explained(encoder, "it is not on this machine, and Hugging Face is out of reach"):
         # One try: with no route to the hub, the loaders would retry each file for half a minute.
         get_session().head(hf_hub_url(encoder.model, "config.json"), timeout=HUB_TIMEOUT_SECONDS)
+    with _explained(encoder):
         return _build(encoder.model, encoder, gpu, snapshot.name if snapshot else None)
 
 

@@ -41,7 +41,7 @@ class Job:
         rows = zip(self.notes.rows, self.notes.ids, cells, strict=True)
         lines = ([row, key, *own] for row, key, own in rows)
         write_table(self.table, ["row", "id", *columns], lines)
-        return [f"Wrote {self.table}, which holds ids."]
+        return [f"Wrote {self.table}, which holds patient data."]
 
 
 def open_job(

@@ -113,9 +113,10 @@ def model_topics(
 
         size = min_size or usual_min_size(len(texts))
         model = fitted(_clusterer(size))
-        if wanted and max(model.topics_) + 1 < wanted:
+        # A few dozen notes may all be outliers at first.
+        if max(model.topics_) + 1 < (least := wanted or 1):
             reduced = model.umap_model.embedding_
-            model = fitted(_finer(reduced, size, min_size or SMALLEST_TOPIC, wanted))
+            model = fitted(_finer(reduced, size, min_size or SMALLEST_TOPIC, least))
         if wanted and max(model.topics_) + 1 > wanted:
             # BERTopic counts the outliers as one of the topics.
             model.reduce_topics(documents, nr_topics=wanted + (OUTLIERS in model.topics_))
