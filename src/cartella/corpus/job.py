@@ -33,8 +33,12 @@ def apply_to_file(
     with opening as applier:
         say("\n".join([*notes.remarks, f"Using {applier.source}."]))
         system = provenance.describe_system(applier, task)
-        with status_line() as show:
-            answers = applier.answers(notes.texts, show)
+        try:
+            with status_line() as show:
+                answers = applier.answers(notes.texts, show)
+        except KeyboardInterrupt:
+            say("Stopped before the output. A model's replies are stored: run again to resume.")
+            raise
     # The run may have taken days, in which somebody edited or opened the last output.
     check_output(out, notes, len(added), decimal_comma=decimal_comma)
     if as_lines:

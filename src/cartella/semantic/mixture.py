@@ -48,8 +48,8 @@ class _Cells:
         self.whole = self._shares(self.matrix.sum(axis=0)[:, None] + 0.5)
 
     def _shares(self, counts: Floats) -> Floats:
-        totals = np.add.reduceat(counts, self.starts)
-        return counts / np.repeat(totals, self.levels, axis=0)
+        totals: Floats = np.repeat(np.add.reduceat(counts, self.starts), self.levels, axis=0)
+        return counts / totals
 
     def maximise(self, posterior: Floats) -> tuple[Floats, Floats]:
         """Each class gets one note's worth of the whole, so that no share is zero."""

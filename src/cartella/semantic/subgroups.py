@@ -73,7 +73,9 @@ def find_subgroups(cohort: Cohort, wanted: int | None, seed: int, show: Show) ->
         [number or None, round(sure, 3) if status in (PLACED, UNCLEAR) else None, status]
         for number, sure, status in zip(numbers.tolist(), sureness.tolist(), statuses, strict=True)
     ]
-    cells = [by_note[one] if isinstance(one, int) else [None, None, one] for one in units]
+    cells: list[list[Cell]] = [
+        by_note[one] if isinstance(one, int) else [None, None, one] for one in units
+    ]
     warnings = list(_warnings(fit, bics, numbers[enough], wanted))
     return Subgroups(cohort, whole, groups, bics, seed, statuses.count(UNCLEAR), cells, warnings)
 

@@ -43,7 +43,7 @@ def words_of(text: str, stop_words: Collection[str]) -> list[str]:
 
 def _reducer(dimensions: int, min_dist: float, seed: int) -> Any:
     """BERTopic's own settings. One thread, since more would undo the seed."""
-    from umap import UMAP
+    from umap.umap_ import UMAP
 
     return UMAP(
         n_neighbors=15,
