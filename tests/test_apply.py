@@ -136,7 +136,7 @@ def test_a_stored_frozen_choice_applies(run, study, server, version):
         ('{"id": 1, "text": "a', [], "not valid JSON"),
         ("", [], "holds no notes"),
         (None, ["-o", "notes.jsonl"], "is the input"),
-        (None, ["-o", "fixtures/obstetrics/gold.jsonl"], "holds notes"),
+        (None, ["-o", "fixtures/obstetrics/gold.jsonl"], "holds other data"),
         (None, ["-o", "notes.jsonl/out.jsonl"], "cannot be written"),
         (None, ["-o", "out.xls"], "must end in .csv or"),
         (None, ["--decimal-comma"], "Drop --decimal-comma"),

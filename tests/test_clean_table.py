@@ -158,7 +158,7 @@ def test_the_record_ties_the_output_to_its_input_and_holds_no_patient_text(run):
 
 def test_nothing_of_the_users_is_overwritten(run):
     Path("link.csv").symlink_to("in.csv")
-    write_xlsx(Path("other.xlsx"), EXPORT)
+    write_xlsx(Path("other.xlsx"), [["id", "diario"], [1, "ps"]])
     assert [run("out.csv").exit_code for _ in range(2)] == [0, 0]
     Path("out.csv").write_bytes(Path("out.csv").read_bytes().replace(b"3.180", b"3.810"))
     before = {path: path.read_bytes() for path in Path().iterdir()}
@@ -169,6 +169,9 @@ def test_nothing_of_the_users_is_overwritten(run):
     ]:
         with pytest.raises(UserError, match=words):
             run(out)
+    for out in ("other.xlsx", "out.csv"):
+        with pytest.raises(UserError, match="holds other data"):
+            in_process("subgroups", "in.csv", "--table", out)
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 

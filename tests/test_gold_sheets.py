@@ -1,9 +1,10 @@
 """Gold and answers as spreadsheets, with a column for each field."""
 
+import json
 from datetime import date, time
 
 import pytest
-from helpers import NOTES, SECRET, figures, write_jsonl
+from helpers import NOTES, SECRET, figures, in_process, write_jsonl
 from sheets import save, write_csv, write_xlsx
 
 from cartella.corpus.answered import read_answered
@@ -35,7 +36,7 @@ APRIL = date(2019, 4, 3)
     ("name", "cells"),
     [
         ("a.csv", ["3", "3/4/19", "7,28", "-3,2", "3,3", "8", "9", "8/9", "sì"]),
-        ("a.csv", ["03", "2019-04-03", "7.28", "-3.2", "3300", "8", "9", "8/9", " sì"]),
+        ("a.csv", ["03", "2019-04-03 00:00", "7.28", "-3.2", "3300", "8", "9", "08-set", " sì"]),
         ("a.xlsx", [3, APRIL, 7.28, -3.2, 3.3, 8, 9, date(2026, 9, 8), True]),
         ("a.xlsx", [(3, "00"), APRIL, "7,28", "-3,2", 3300, 8, 9, date(2026, 8, 9), "sì"]),
         ("a.parquet", [3, APRIL, 7.28, -3.2, 3.3, 8.0, 9.0, "8/9", "sì"]),
@@ -59,6 +60,7 @@ def test_a_sheet_of_gold_reads_as_its_json_would(tmp_path, obstetrics, name, cel
         ([["text", "apgar"], ["a", date(2026, 9, 8)]], "field apgar: the spreadsheet made a date"),
         ([["text", "pH"], ["a", (time(7, 30), "h.mm")]], "field pH: the spreadsheet made a date"),
         ([["text", "peso_neonto"], ["a", 3]], "Did you mean 'peso_neonato'?"),
+        ([["text", "pH", "cartella_pH"], ["a", 7, 7]], "has both pH and cartella_pH"),
         ([["text", "corected"], ["a", "b"]], "Did you mean 'corrected'?"),
         ([["id", "text"], [1, "a"], [1, "b"]], "row 3: repeats the id of"),
         ([["id", "text"], [None, "a"]], "row 2, key id"),
@@ -78,7 +80,11 @@ def test_the_benchmark_runs_on_a_private_workbook(bench, study):
     (private / "~$gold.xlsx").write_bytes(b"\0")
     rows = [[one["text"], *one["fields"].values()] for one in NOTES]
     write_xlsx(private / "gold.xlsx", [["Gold 2019"], ["testo", *NOTES[0]["fields"]], *rows])
-    assert bench(models=["rules"]).ret == 0
+    done = bench(models=["rules"])
+    assert (done.ret, "no labels in the gold: reparto, data_nascita" in done.stdout.str()) == (
+        0,
+        True,
+    )
     assert float(figures(study, "norm_f1")["rules", "lexer"]["value"]) == 1
 
 
@@ -96,6 +102,17 @@ def test_answers_in_another_order_are_not_scored_by_position(tmp_path):
     assert len(score(rows).unscored) == 27
     with pytest.raises(UserError, match="row 2: its note has another id in the gold"):
         score([rows[0], rows[2], rows[1]])
+
+
+def test_a_gold_of_some_visits_scores_a_whole_export(tmp_path):
+    header, visits = ["id", "text", "pH"], [["1", "a", 7.1], ["1", "b", 7.2], ["1", "b", 7.2]]
+    gold = write_csv(tmp_path / "gold.csv", [header, visits[1]])
+    answers = write_xlsx(tmp_path / "a.xlsx", [header, ["2", "c", 7], *visits])
+    call = ["score", "extraction", f"--gold={gold}", f"--answers={answers}", "--json"]
+    with pytest.raises(UserError, match="add --subset"):
+        in_process(*call)
+    scored = json.loads(in_process(*call, "--subset").stdout)
+    assert (scored["notes"], scored["metrics"]["norm_f1"]["value"]) == (1, 1)
 
 
 def test_answers_are_matched_to_a_corpus_by_text_position_or_id(tmp_path, codebook):

@@ -99,6 +99,8 @@ WRITINGS = {
     "vista dall'ostetrica, obesita'": "vista dall'ostetrica, obesità",
     "nata di 2500 g. La madre sta bene": "nata di 2500 grammi. La madre sta bene",
     "lac 2° gr, perdite 300cc": "lacerazione 2° grado, perdite 300 cc",
+    **{one: one for one in ("ph n.d. 3180", "apgar n/d", "N/A", "#N/D", "\\N", "n.n.", "n.s.")},
+    "n.f. p.3200": "neonato femminile peso 3200",
     "ampicillina 2 gr": "ampicillina 2 grammi",
     "sosp insulina, sosp gestosi": "sospesa insulina, sospetta gestosi",
 }

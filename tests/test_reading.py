@@ -33,6 +33,8 @@ SHAPES = {
     "header": [[" ID", "NOTA\xa0", "Peso"], *ROWS],
     "joined": [HEADER, *ROWS[:2], HEADER, *ROWS[2:]],
     "last separator": [[*row, ""] for row in (HEADER, *ROWS)],
+    "two rows": [["id", "Dati clinici", ""], ["", *HEADER[1:]], *ROWS],
+    "database": [HEADER, ["--", "----", "--"], *ROWS, [], ["(4 righe interessate)"]],
     "index": [[str(n) * (n > 0), *row] for n, row in enumerate([HEADER, *ROWS])],
 }
 
@@ -79,7 +81,7 @@ def test_one_column_keeps_its_commas_and_its_rows_are_numbered(tmp_path):
     assert read_notes(path).rows == [4, 6, 7, 8]
     assert read_notes(path).remarks[1:] == [
         "The header is row 3; the rows above it are passed over.",
-        "Passed over 1 row: empty, or the header again.",
+        "Passed over 1 row: empty, a rule, a count of rows, or the header again.",
     ]
 
 
@@ -88,6 +90,24 @@ def test_a_cell_that_says_anamnesi_is_no_header(tmp_path):
     for path in (write_csv(tmp_path / "a.csv", rows, ";"), write_xlsx(tmp_path / "a.xlsx", rows)):
         assert "--text-column. Its columns: id, tipo, referto." in refusal(path)
         assert read(path, "TIPO", "Referto") == (["esame", "anamnesi"], [SECRET, "ps"])
+
+
+@pytest.mark.parametrize("first", ["id", "paziente"])
+@pytest.mark.parametrize("footer", [["Note"], ["Legenda", "Note"]])
+def test_a_footnote_or_a_title_is_no_header(tmp_path, first, footer):
+    body = [[first, "diario"], ["1", "ps"], ["2", "tc"]]
+    rows = [*body, [], footer, ["estratto il 3/4/2019", "ps"][: len(footer)]]
+    titled = [["Anamnesi", ""], *body]
+    for path in (tmp_path / "a.csv", tmp_path / "a.xlsx"):
+        for own in (rows, titled):
+            assert "has no column called" in refusal(save(path, own))
+
+
+def test_joined_files_and_a_lone_name_with_a_comma(tmp_path):
+    (path := tmp_path / "a.csv").write_text("\ufeffid;nota\n1;a\n\ufeffid;nota\n2;b\n\x1a")
+    assert read(path) == (["1", "2"], ["a", "b"])
+    path.write_text("Nota clinica, libera\nph 7,2\n")
+    assert read(path, None, "nota clinica, libera") == (["1"], ["ph 7,2"])
 
 
 def test_a_workbooks_cells_read_as_they_are_shown(tmp_path):
@@ -134,12 +154,15 @@ def test_a_folder_has_a_note_in_each_file(tmp_path):
     [
         ("a.csv", "id;nota\n1;ps\n2;ph 7; {}\n", "row 3: has 3 cells, and the header 2"),
         ("a.csv", "id;nota;n\n1;ps;\n2;tc;\n3;ph; {};\n", "row 4: has 4 cells"),
-        ("a.csv", "id;nota\n1;ps\n{}\n2;tc\n", "row 3: has 1 cells"),
+        ("a.csv", "id;nota\n1;ps\n{}\n2;tc\n", "row 3: has 1 cell,"),
         ("a.csv", 'id;nota\n1;"a\nb"\n2;"{}', "row 3: a cell opens a quote"),
         ("a.csv", 'id;nota\n1;"{}\n2;"ps"\n', "row 2: a cell opens a quote"),
         ("a.csv", "id;nota;testo\n1;{};b", "could be in nota or testo"),
         ("a.csv", "Id;ID ;nota\n1;2;{}", "two columns called id"),
-        ("a.csv", "1;ps {}\n2;tc", "does not look like a header"),
+        ("a.csv", "1;ps {}\n2;tc", "Its first row is not shown"),
+        ("a.csv", "Rossi;{};gravida a termine\nBianchi;Anna;tc", "Its first row is not shown"),
+        ("a.csv", "paziente;referto\na;{}", "Its columns: paziente, referto."),
+        ("a.csv", "N. cartella;Diario clinico\n7;{}", "Its columns: N. cartella, Diario clinico."),
         ("a.csv", "id;nota\n", "holds no notes"),
         ("a.csv", " \n", "is empty"),
         ("a.csv", "PK\3\4\0\0{}", "is not a text file"),

@@ -14,6 +14,10 @@ from cartella.study.tasks import Task
 if TYPE_CHECKING:
     from cartella.run.score import Scored
 
+Subset = Annotated[
+    bool, typer.Option("--subset", help="The gold labels only some answers: skip the others.")
+]
+
 
 def score(
     task: Task,
@@ -22,17 +26,19 @@ def score(
     answers: Annotated[Path, typer.Option(help="Answers, matched by id.")],
     domain: Domain = DEFAULT_DOMAIN,
     split: OneSplit = None,
+    subset: Subset = False,
     cosine: Cosine = False,
     encoder: Encoders = None,
     as_json: AsJson = False,
 ) -> None:
     """Score a file of answers against a gold file. Exits with 1 if some notes failed."""
     from cartella.run.score import score_files
+    from cartella.tables.table import counted
     from cartella.tables.terminal import table_lines
 
     study = Study.find(Path.cwd())
     encoders = study.roster.pick_encoders(encoder or [], defaults=cosine)
-    scored = score_files(study, task, domain, gold, [answers], split, encoders)
+    scored = score_files(study, task, domain, gold, [answers], split, encoders, subset=subset)
     [grades], notes = scored.grades, len(scored.clusters)
     if as_json:
         metrics = {name: asdict(one) for name, one in grades.estimates.items()}
@@ -41,7 +47,7 @@ def score(
         )
     else:
         rows = [[name, str(one)] for name, one in grades.estimates.items()]
-        lines = [f"{notes} notes, {grades.failed_text}", *_remarks(task, scored)]
+        lines = [f"{counted(notes, 'note')}, {grades.failed_text}", *_remarks(task, scored)]
         typer.echo("\n".join(lines + table_lines(["metric", "value [95%]"], rows)))
     raise typer.Exit(int(grades.failed > 0))
 
@@ -54,6 +60,7 @@ def compare(
     gold: Gold,
     domain: Domain = DEFAULT_DOMAIN,
     split: OneSplit = None,
+    subset: Subset = False,
     cosine: Cosine = False,
     encoder: Encoders = None,
     as_json: AsJson = False,
@@ -65,7 +72,7 @@ def compare(
 
     study = Study.find(Path.cwd())
     encoders = study.roster.pick_encoders(encoder or [], defaults=cosine)
-    scored = score_files(study, task, domain, gold, [a, b], split, encoders)
+    scored = score_files(study, task, domain, gold, [a, b], split, encoders, subset=subset)
     pairs, notes = scored.comparisons(), len(scored.clusters)
     failures = [f"{side}: {one.failed_text}" for side, one in zip("AB", scored.grades, strict=True)]
     failed = any(one.failed for one in scored.grades)
@@ -107,7 +114,7 @@ def compare(
 def _remarks(task: Task, scored: "Scored") -> list[str]:
     unlabelled = f'Not scored: {scored.unlabelled} with no "{task.key}" in the gold.'
     hint = f"Only {scored.only_split} notes have answers. Did you mean --split {scored.only_split}?"
-    unscored = f"Not scored, since the gold has no labels for them: {', '.join(scored.unscored)}."
+    unscored = f"Not scored, with no labels in the gold: {', '.join(scored.unscored)}."
     remarks = (
         (unlabelled, scored.unlabelled),
         (unscored, scored.unscored),

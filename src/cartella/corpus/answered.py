@@ -9,20 +9,16 @@ from cartella.corpus.output import FLAG_SEPARATOR
 from cartella.errors import UserError
 from cartella.study.codebook import Codebook
 from cartella.study.columns import TEXT_NAMES
-from cartella.study.rows import AnswerRow, Label, open_rows, table_rows
+from cartella.study.rows import AnswerRow, open_rows, table_rows
 from cartella.study.tasks import Task
 from cartella.systems.answer import Answer, Flag
 from cartella.tables.cells import name_key
 
 
-class CorpusRow(AnswerRow):
-    id: Label = ""
-
-
 def read_answered(path: Path, notes: Notes, task: Task, codebook: Codebook) -> list[Answer | None]:
     """For each row of the notes, its answer if the file has one."""
-    table = notes.table if path == notes.path else open_rows(path, CorpusRow, codebook)
-    rows = [row for _, row in table_rows(table, CorpusRow, codebook, {})]
+    table = notes.table if path == notes.path else open_rows(path, AnswerRow, codebook)
+    rows = [row for _, row in table_rows(table, AnswerRow, codebook, {})]
     answers = [_answer(row, task) for row in rows]
     if not any(answers):
         raise UserError(f'{path}: has no "{task.key}". Name an output of `cartella apply {task}`.')
@@ -55,7 +51,7 @@ def _mismatch(path: Path, notes: Notes, task: Task) -> UserError:
     )
 
 
-def _answer(row: CorpusRow, task: Task) -> Answer | None:
+def _answer(row: AnswerRow, task: Task) -> Answer | None:
     if row.status.lower() not in ("", Status.OK):
         return Answer(row.status[:40])
     # In a sheet of gold, a blank cell is a note that nobody corrected.

@@ -18,7 +18,7 @@ from cartella.study.domain import Domain
 
 # Raise it when the same files would give another reading or another flag: stored results are
 # then scored again, and `--gate --changed` runs the cases that use the lexer.
-VERSION = 1
+VERSION = 2
 CACHED_AMOUNTS = 100_000
 
 

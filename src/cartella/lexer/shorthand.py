@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from functools import lru_cache
 
 from cartella.errors import UserError, unknown
+from cartella.lexer.initials import is_initial
 from cartella.lexer.numerals import Numerals
 from cartella.lexer.phrases import keys_of, slot_keys
 from cartella.lexer.spelling import Speller
@@ -243,6 +244,8 @@ class Shorthand:
         for past, form in reversed(forms):
             if form not in self._meanings:
                 continue
+            if past == at + 1 and is_initial(note, tokens[-2:], typed[at : at + 5], self._means):
+                break
             ahead = past + (past + 1 < len(typed) and typed[past].word in (STOP, ":", "="))
             following = tuple(map(self._keys_ahead, typed[ahead : ahead + MOST_BEFORE]))
             previous = tuple(one.keys for one in tokens[: -MOST_AFTER - 1 : -1])
@@ -253,6 +256,10 @@ class Shorthand:
                     tokens.append(Token(start, end, kind, word, keys, *rest))
                 return past
         return 0
+
+    def _means(self, letter: str, counted: bool) -> bool:
+        meanings = self._meanings.get((letter,), ())
+        return any(counted or not (after or before) for after, before, _ in meanings)
 
     def _keys_ahead(self, token: Token) -> tuple[str, ...]:
         for after, before, entry in self._meanings.get((token.word,), ()):

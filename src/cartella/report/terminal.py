@@ -35,6 +35,8 @@ def _board_lines(board: Board) -> list[str]:
     lines = ["", f"{board.scope.task.capitalize()}: {board.title}", *table_lines(headers, rows)]
     if unlabelled := board.exam.unlabelled:
         lines.insert(2, f'Not scored: {unlabelled} with no "{board.scope.task.key}".')
+    if unscored := board.exam.unscored:
+        lines.insert(2, f"Not scored, with no labels in the gold: {', '.join(unscored)}.")
     lines += [f"and {len(hidden)} more in the report"] * bool(hidden)
     if board.resolution and (least := board.resolution.detectable(board.comparisons)) < 1:
         lines.append(f"These notes can detect a difference of {least:.3f}. A smaller one may tie.")

@@ -67,7 +67,9 @@ def _domain(study: Study, name: str) -> Iterator[Finding]:
         with open_store(study.store_dir) as store:
             for split in splits:
                 scope = Scope(name, task, split, None, DEFAULT_SAMPLING, 1)
-                Exam(study, domain, store, scope, {}).check(prompts)
+                (exam := Exam(study, domain, store, scope, {})).check(prompts)
+                if unscored := ", ".join(exam.unscored):
+                    yield Finding("note", f"{name}: no {split} note has labels for {unscored}")
         notes = f"{splits['dev']} dev and {splits['test']} test notes"
         yield Finding("ok" if splits else "note", f"{name} {task}: {notes}, {len(prompts)} prompts")
 

@@ -18,7 +18,7 @@ from cartella.store import Store
 from cartella.study.domain import Domain
 from cartella.study.folder import Study
 from cartella.study.roster import RULES, Encoder, Model
-from cartella.study.selection import labelled, notes_hash, refuse_overlap, sample
+from cartella.study.selection import labelled, never_scored, notes_hash, refuse_overlap, sample
 from cartella.systems.answer import Answer, answers_hash
 from cartella.systems.baselines import FLOORS, baselines
 from cartella.systems.build import model_system, thinking_of
@@ -59,6 +59,11 @@ class Exam:
         """What is asked, whatever the labels. Stores depend on it."""
         scope, texts = self.scope, sorted(note.text for note in self.notes)
         return fingerprint(scope.domain, scope.task, scope.sampling, scope.repeats, texts)
+
+    @property
+    def unscored(self) -> list[str]:
+        """The fields that no note is labelled for."""
+        return never_scored(self.notes, self.domain.codebook, self.scope.task)
 
     @property
     def available(self) -> int:

@@ -17,20 +17,38 @@ from cartella.study.folder import Study
 from cartella.study.gold import Note, Split, read_gold
 from cartella.study.roster import Encoder
 from cartella.study.rows import AnswerRow, read_rows
-from cartella.study.selection import labelled, never_scored
+from cartella.study.selection import labelled, never_scored, same_text
 from cartella.study.tasks import Task
 from cartella.systems.answer import Answer, answers_hash
 
 MISSING = Answer("missing")
 
 
-def read_answers(path: Path, task: Task, domain: Domain, gold: Sequence[Note]) -> dict[str, Answer]:
+def read_answers(
+    path: Path, task: Task, domain: Domain, gold: Sequence[Note], *, subset: bool
+) -> dict[str, Answer]:
+    """With `subset`, the gold labels only some of the answers, and the others are passed over."""
     notes, texts = {note.id: note for note in gold}, {note.text for note in gold}
-    answers = {}
-    for where, row in read_rows([path], AnswerRow, domain.codebook, domain.decimals):
+    answers: dict[str, Answer] = {}
+
+    def wanted(row: AnswerRow) -> bool:
+        """Of a patient's several visits, the one with the gold's note."""
         if row.id not in notes:
-            raise UserError(f"{where}: its id is not in the gold. Are these the right two files?")
-        if row.text in texts and row.text != notes[row.id].text:
+            return False
+        return row.text is None or (
+            same_text(row.text) == same_text(notes[row.id].text) and row.id not in answers
+        )
+
+    rows = read_rows(
+        [path], AnswerRow, domain.codebook, domain.decimals, wanted if subset else None
+    )
+    for where, row in rows:
+        if row.id not in notes:
+            raise UserError(
+                f"{where}: its id is not in the gold. Are these the right two files? "
+                "If the gold labels only some of the notes, add --subset."
+            )
+        if row.text in texts and row.text != notes[row.id].text and not subset:
             raise UserError(
                 f"{where}: its note has another id in the gold. Give both files an id column: "
                 "without one, rows are matched by their order."
@@ -41,10 +59,11 @@ def read_answers(path: Path, task: Task, domain: Domain, gold: Sequence[Note]) -
             answers[row.id] = Answer(corrected=row.corrected or "", fields=row.fields or {})
         elif notes[row.id].labelled_for(task):
             raise UserError(
-                f'{where}: has no "{task.key}". Add it, or a "status" that names the failure.'
+                f'{where}: has no "{task.key}". Add it, or a "status" that names the failure. '
+                f"Are these answers for {task}?"
             )
     if not answers:
-        raise UserError(f"{path}: holds no answers.")
+        raise UserError(f"{path}: holds no answers{' to the notes of this gold' * subset}.")
     return answers
 
 
@@ -78,13 +97,15 @@ def score_files(
     answer_paths: Sequence[Path],
     split: Split | None,
     encoders: Mapping[str, Encoder],
+    *,
+    subset: bool = False,
 ) -> Scored:
     """A missing answer has failed."""
     own = study.domain(domain)
     codebook = own.codebook
     gold = read_gold([gold_path], codebook, own.decimals)
     notes, unlabelled = labelled(gold, task, split, str(gold_path))
-    files = [read_answers(path, task, own, gold) for path in answer_paths]
+    files = [read_answers(path, task, own, gold, subset=subset) for path in answer_paths]
     sets = [[answers.get(note.id, MISSING) for note in notes] for answers in files]
     grader = Grader(study, task, codebook, notes, encoders)
     grades = [grader.grade(answers) for answers in sets]
@@ -96,5 +117,5 @@ def score_files(
                 record_look(store, domain, task, subject, answered)
     splits = {note.split for note in notes if any(note.id in answers for answers in files)}
     only = min(splits) if len(splits) == 1 and any(n.split not in splits for n in notes) else None
-    unscored = never_scored(notes, codebook) if task is Task.EXTRACTION else []
+    unscored = never_scored(notes, codebook, task)
     return Scored(grades, grader.clusters, unlabelled, unscored, only)

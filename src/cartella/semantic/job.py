@@ -10,7 +10,7 @@ from cartella.study.domain import Domain
 from cartella.study.folder import Study
 from cartella.tables.cells import Cell
 from cartella.tables.table import counted
-from cartella.tables.writing import TABLE_SUFFIXES, check_target, write_table
+from cartella.tables.writing import TABLE_SUFFIXES, check_target, refuse_other_table, write_table
 
 ROWS_NAMED = 8
 
@@ -58,4 +58,6 @@ def open_job(
     for target, suffixes in ((page, (".html",)), (table, TABLE_SUFFIXES)):
         if target:
             check_target(target, suffixes, inputs)
+    if table:
+        refuse_other_table(table, ["row", "id", "status"])
     return Job(study, own, read_notes(path, *columns), page, table)

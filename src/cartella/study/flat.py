@@ -8,9 +8,9 @@ from typing import Any
 
 from cartella.errors import UserError
 from cartella.study.codebook import Codebook
-from cartella.study.columns import ID, TEXT_NAMES, added_column, text_column
+from cartella.study.columns import ID, PREFIX, TEXT_NAMES, added_column, text_column
 from cartella.study.typed import untyped
-from cartella.study.values import fold
+from cartella.study.values import fold, normalise, read_date
 from cartella.tables.cells import Cell, as_text, is_blank, name_key
 from cartella.tables.table import Table
 
@@ -29,6 +29,12 @@ def flat_rows(
     if gold or len(table.find(TEXT_NAMES)) == 1:
         plain["text"] = text_column(table, "Rename the note's column text.")
     fields = _field_columns(table, codebook)
+    for name in ("corrected", *fields) if gold else ():
+        if table.find([name]) and table.find([PREFIX + name]):
+            raise UserError(
+                f"{table.path}: has both {name} and {PREFIX}{name}, which `apply` added. "
+                "Delete the one that does not hold the right labels."
+            )
     absent = [name for name in codebook.fields if name not in fields]
     lacking = [*absent, *(one for one in names if one not in plain)] if gold else absent
     _refuse_misspelt(table, {*plain.values(), *fields.values()}, lacking if gold or fields else [])
@@ -75,6 +81,8 @@ def _values(
     values = {name: untyped(codebook, name, one, decimals.get(name)) for name, one in cells.items()}
     for name, cell in cells.items():
         field = codebook.fields[name]
+        if field.parts and isinstance(cell, str) and normalise(codebook, name, cell) is None:
+            cell = read_date(f"{cell} 2000", codebook) or cell  # a CSV has such a date as `08-set`
         if not isinstance(cell, date | time) or field.type in ("date", "text"):
             continue
         # `8/9` becomes the 8th of September or the 9th of August, by the computer's settings.

@@ -1,7 +1,7 @@
 """What gold rows and answer rows share: an id, and cells named by the codebook."""
 
 import difflib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -43,6 +43,7 @@ class Row(pydantic.BaseModel):
 
 
 class AnswerRow(Row, extra="allow"):
+    id: Label = ""
     status: Label = ""
 
     @property
@@ -56,12 +57,18 @@ R = TypeVar("R", bound=Row)
 
 
 def read_rows(
-    paths: list[Path], model: type[R], codebook: Codebook, decimals: Mapping[str, int]
+    paths: list[Path],
+    model: type[R],
+    codebook: Codebook,
+    decimals: Mapping[str, int],
+    wanted: Callable[[R], bool] | None = None,
 ) -> Iterator[tuple[str, R]]:
     """Each row with its place. Ids are unique."""
     seen: dict[str, str] = {}
     for path in paths:
         for where, row in table_rows(open_rows(path, model, codebook), model, codebook, decimals):
+            if wanted and not wanted(row):
+                continue
             if seen.setdefault(row.id, where) != where:
                 raise UserError(f"{where}: repeats the id of {seen[row.id]}. Ids must be unique.")
             yield where, row

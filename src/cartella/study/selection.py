@@ -21,8 +21,9 @@ def labelled(
     return notes, len(in_split) - len(notes)
 
 
-def never_scored(notes: Sequence[Note], codebook: Codebook) -> list[str]:
-    return [name for name in codebook.fields if all(name in note.unscored for note in notes)]
+def never_scored(notes: Sequence[Note], codebook: Codebook, task: Task) -> list[str]:
+    names = list(codebook.fields) if task is Task.EXTRACTION else []
+    return [name for name in names if all(name in note.unscored for note in notes)]
 
 
 def sample(notes: Sequence[Note], size: int | None) -> list[Note]:
@@ -31,8 +32,13 @@ def sample(notes: Sequence[Note], size: int | None) -> list[Note]:
     return [note for note in notes if note.id in chosen]
 
 
+def same_text(text: str) -> str:
+    """What two copies of one note share."""
+    return " ".join(text.casefold().split())
+
+
 def _ties(note: Note) -> list[tuple[str, str]]:
-    text = ("text", " ".join(note.text.casefold().split()))
+    text = ("text", same_text(note.text))
     return [text, ("patient", note.group)] if note.group else [text]
 
 

@@ -1,5 +1,6 @@
 """A field's value as a table's typed cell, and back."""
 
+import re
 from datetime import date
 from decimal import Decimal
 
@@ -7,6 +8,7 @@ from cartella.study.codebook import Codebook
 from cartella.study.values import NUMBER, normalise
 from cartella.tables.cells import Cell, as_text
 
+TIME_OF_DAY = re.compile(r"(?<=[0-9])[ T][0-9]{1,2}(:[0-9]{2}){1,2}([.,][0-9]+)?$")
 CELL_TYPES: dict[str, type] = {"number": Decimal, "integer": int, "date": date}
 
 
@@ -34,6 +36,8 @@ def untyped(codebook: Codebook, name: str, cell: Cell, decimals: int | None) -> 
     if isinstance(cell, date):
         return f"{cell:%d/%m/%Y}"
     text = as_text(cell).strip()
+    if field.type == "date":
+        text = TIME_OF_DAY.sub("", text)
     normal = normalise(codebook, name, text) if text else None
     if isinstance(normal, date):
         return f"{normal:%d/%m/%Y}"

@@ -12,8 +12,8 @@ from pathlib import Path
 
 from cartella.errors import UserError
 from cartella.tables.cells import Cell, as_text, guarded, unguarded
-from cartella.tables.table import HEADER_WITHIN, NumberedRow, Sought, Table, headed, refuse_cells
-from cartella.tables.table import width as filled_width
+from cartella.tables.header import headed, width
+from cartella.tables.table import HEADER_WITHIN, NumberedRow, Sought, Table, counted, refuse_cells
 from cartella.tables.text import lines_of
 
 # The comma is last, since it is also the decimal mark, and common in a column's name.
@@ -27,9 +27,12 @@ def _dialect(text: str, sought: Sought) -> tuple[str, bool]:
 
     def likeness(line: str) -> tuple[int, bool]:
         cells = re.split(f"[{SEPARATORS}]", line.replace('"', ""))
-        return sought.score(cells), len(cells) > 1
+        return len(sought.known(cells)), len(cells) > 1
 
-    header = max(islice(lines_of(text), HEADER_WITHIN), key=likeness, default="")
+    head = list(islice(lines_of(text), HEADER_WITHIN))
+    header = max(head, key=likeness, default="")
+    if not likeness(header)[0] and sought.known(one.replace('"', "") for one in head):
+        return NO_SEPARATOR, False  # the one column's own name holds a comma
     sniffer = csv.Sniffer()
     sniffer.preferred = list(SEPARATORS)
     try:
@@ -41,6 +44,8 @@ def _dialect(text: str, sought: Sought) -> tuple[str, bool]:
 
 
 def read_delimited(path: Path, text: str, sought: Sought) -> Table:
+    # Joined files keep each one's byte-order mark, and `copy` ends them with a Ctrl-Z.
+    text = text.replace("\n\ufeff", "\n").removesuffix("\x1a")
     csv.field_size_limit(max(len(text), csv.field_size_limit()))
     separator, spaced = _dialect(text, sought)
     refuse_cells(path, text.count(separator) + text.count("\n"))
@@ -67,12 +72,13 @@ def _squared(table: Table) -> Table:
     # Some programs end every row with empty cells.
     usual = max(Counter(map(len, table.rows)).most_common(1), default=(0, 0))[0]
     for at, cells in enumerate(table.rows):
-        if len(cells) == wanted or (len(cells) == usual > wanted >= filled_width(cells)):
+        if len(cells) == wanted or (len(cells) == usual > wanted >= width(cells)):
             continue
         fix = "a line break" if len(cells) < wanted else "the separator"
         raise UserError(
-            f"{table.where(at)}: has {len(cells)} cells, and the header {wanted}. A cell that "
-            f"holds {fix} must be in quotes. Mend the row, or export the file again as XLSX."
+            f"{table.where(at)}: has {counted(len(cells), 'cell')}, and the header {wanted}. "
+            f"A cell that holds {fix} must be in quotes. Mend the row, delete it if it is not "
+            "data, or export the file again as XLSX."
         )
     return (
         replace(table, rows=[cells[:wanted] for cells in table.rows]) if usual > wanted else table

@@ -97,5 +97,7 @@ def json_rows(path: Path, text: str) -> Iterator[tuple[int, dict[str, Any]]]:
         except (ValueError, RecursionError) as error:
             raise UserError(f"{where}: {error}.") from None
         if not isinstance(row, dict):
-            raise UserError(f"{where}: must be one {{...}} object, as in JSON Lines.")
+            raise UserError(
+                f"{where}: must be one {{...}} object. Save a JSON list with one on each line."
+            )
         yield number, row

@@ -1,16 +1,18 @@
-"""A table that was read, and how its header is told from the title above it."""
+"""A table that was read."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from cartella.errors import UserError
-from cartella.tables.cells import Cell, as_text, is_blank, name_key
+from cartella.tables.cells import Cell, as_text, name_key
 
 MAX_CELLS = 100_000_000
 MAX_UNPACKED_MB = 1000
 HEADER_WITHIN = 50
-LONGEST_NAME = 40
+LONGEST_NAME, MOST_WORDS = 40, 5
+FIGURE = re.compile(r"\s*[^\s0-9]*[0-9]\S*\s*")
 NumberedRow = tuple[int, Sequence[Cell]]
 
 
@@ -21,10 +23,13 @@ class Sought:
     needed: Collection[str]
     others: Collection[str] = ()
 
-    def score(self, cells: Iterable[Cell]) -> int:
+    def known(self, cells: Iterable[Cell]) -> set[str]:
         keys = {name_key(one) for one in cells if isinstance(one, str)}
-        needed = keys.intersection(map(name_key, self.needed))
-        return len(needed | keys.intersection(map(name_key, self.others))) if needed else 0
+        return keys.intersection(map(name_key, (*self.needed, *self.others)))
+
+    def score(self, cells: Iterable[Cell]) -> int:
+        known = self.known(cells)
+        return 0 if known.isdisjoint(map(name_key, self.needed)) else len(known)
 
 
 @dataclass(frozen=True, repr=False)
@@ -59,16 +64,27 @@ class Table:
     @property
     def listing(self) -> str:
         """For a message. The first row of a file with no header is a patient's, and stays out."""
-        names = [one for one in self.columns if _is_name(one)]
-        if len(names) <= 0.8 * len(self.columns):
-            return "Its first row does not look like a header: add one that names the columns."
-        return f"Its columns: {', '.join(names)}."
+        names = [one for one in self.columns if one]
+        # Names over a column of figures are a header for certain. Others must be single words.
+        head = [list(map(as_text, row)) for row in self.rows[:HEADER_WITHIN]]
+        certain = self.kind not in ("text", "workbook") or any(
+            _is_name(name, MOST_WORDS) and all(map(FIGURE.fullmatch, cells))
+            for name, *cells in zip(self.columns, *head, strict=False)
+            if name and cells
+        )
+        plain = [one for one in names if _is_name(one, MOST_WORDS if certain else 1)]
+        if len(plain) <= 0.8 * len(names) and not (plain and self.find(["id"])):
+            return (
+                "Its first row is not shown, as it may be a patient's. "
+                "If the file has no header, add a row that names the columns."
+            )
+        return f"Its columns: {', '.join(one for one in names if _is_name(one, MOST_WORDS))}."
 
 
-def _is_name(text: str) -> bool:
+def _is_name(text: str, most_words: int) -> bool:
     words = text.split()
     plain = text.isprintable() and not any(word[0].isdigit() for word in words)
-    return plain and len(text) <= LONGEST_NAME and len(words) <= 5
+    return plain and len(text) <= LONGEST_NAME and len(words) <= most_words
 
 
 def refuse_cells(path: Path, count: int) -> None:
@@ -83,47 +99,3 @@ def refuse_unpacked(path: Path, size: int) -> None:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def width(cells: Sequence[Cell]) -> int:
-    """Up to its last filled cell."""
-    past = len(cells)
-    while past and is_blank(cells[past - 1]):
-        past -= 1
-    return past
-
-
-def find_header(rows: Sequence[NumberedRow], sought: Sought) -> int | None:
-    """A title is narrower than the header, or set apart. A cell that says `nota` is neither."""
-    widest, best, found = 0, (0, False), None
-    for at, (_, cells) in enumerate(rows[:HEADER_WITHIN]):
-        filled, score = sum(not is_blank(one) for one in cells), sought.score(cells)
-        apart = at > 0 and not width(rows[at - 1][1])
-        heads = filled > widest or filled == widest == 1 or score > 1 or (apart and not best[0])
-        if score and heads and (score, filled > 1) > best:
-            best, found = (score, filled > 1), at
-        widest = max(widest, filled)
-    return found
-
-
-def headed(path: Path, rows: list[NumberedRow], sought: Sought, kind: str) -> Table:
-    """The rows under the header, as they are. With none known, the first of the widest rows."""
-    if (at := find_header(rows, sought)) is None:
-        widths = [width(cells) for _, cells in rows[:HEADER_WITHIN]]
-        if not any(widths):
-            raise UserError(f"{path}: is empty, or starts with {HEADER_WITHIN} empty rows.")
-        at = next(n for n, one in enumerate(widths) if 2 * one > max(widths))
-    number, header = rows[at]
-    columns = [as_text(one).strip().strip("\ufeff") for one in header[: width(header)]]
-    lone = len(columns) == 1
-    # In one column, a writer tells an empty note from an empty line by `""`.
-    body = [
-        row
-        for row in rows[at + 1 :]
-        if ((width(row[1]) or row[1] == [""]) if lone else (width(row[1]) and row[1] != header))
-    ]
-    remarks = [f"The header is row {number}; the rows above it are passed over."] * (at > 0)
-    if body and (passed := body[-1][0] - number - len(body)):
-        remarks.append(f"Passed over {counted(passed, 'row')}: empty, or the header again.")
-    numbers = [one for one, _ in body]
-    return Table(path, columns, [cells for _, cells in body], numbers, kind, remarks=remarks)

@@ -32,7 +32,7 @@ def read_text(path: Path) -> str:
     fitting = from_bytes(data, cp_isolation=ENCODINGS, threshold=float("inf"))
     match = min(fitting, key=lambda one: ENCODINGS.index(one.encoding), default=None)
     if match is None:
-        raise UserError(f"{path}: is not a text file. Save it as UTF-8 text.")
+        raise UserError(f"{path}: is not a text file, or in a rare encoding. Save it as UTF-8.")
     text = str(match).replace("\r\n", "\n").replace("\r", "\n")
     if (at := text.find("\0")) >= 0:
         row = text.count("\n", 0, at) + 1

@@ -17,16 +17,14 @@ from openpyxl.utils.escape import unescape
 
 from cartella.errors import UserError, unknown
 from cartella.tables.cells import Cell, name_key
+from cartella.tables.header import find_header, headed, width
 from cartella.tables.table import (
     HEADER_WITHIN,
     NumberedRow,
     Sought,
     Table,
-    find_header,
-    headed,
     refuse_cells,
     refuse_unpacked,
-    width,
 )
 
 ZEROS = re.compile(r"(0+)(?:\.(0+))?")

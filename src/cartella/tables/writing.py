@@ -8,10 +8,14 @@ from tempfile import TemporaryFile
 from cartella.errors import UserError
 from cartella.tables.cells import Cell
 from cartella.tables.delimited import write_delimited
+from cartella.tables.reading import read_table
+from cartella.tables.table import Sought
 from cartella.tables.text import replacing
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")
 OWNER_ONLY = 0o600
+# A file that cannot be read may be a locked or damaged table, unless it is as small as this.
+PLACEHOLDER_BYTES = 64
 
 
 def check_target(path: Path, suffixes: Sequence[str], inputs: Sequence[Path]) -> None:
@@ -29,6 +33,22 @@ def check_target(path: Path, suffixes: Sequence[str], inputs: Sequence[Path]) ->
         raise UserError(
             f"{path}: cannot be written ({error.strerror}). Name a file in a folder of yours."
         ) from None
+
+
+def refuse_other_table(path: Path, marks: Sequence[str]) -> None:
+    """A table that lacks the columns of this command's own output is the user's."""
+    if not path.exists():
+        return
+    try:
+        table = read_table(path, Sought(marks))
+    except UserError:
+        ours = path.stat().st_size < PLACEHOLDER_BYTES
+    else:
+        ours = not table.rows or all(table.find([name]) for name in marks)
+    if not ours:
+        raise UserError(
+            f"{path}: holds other data, which would be lost. Name another file, or delete that one."
+        )
 
 
 def write_table(
