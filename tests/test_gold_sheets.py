@@ -131,3 +131,13 @@ def test_answers_are_matched_to_a_corpus_by_text_position_or_id(tmp_path, codebo
     for rows in (["1A", "2C"], ["7A"], ["1Ax", "1By", "2Cz"]):
         with pytest.raises(UserError, match="its rows are not those of"):
             matched(*rows)
+
+
+def test_answers_with_no_ids_do_not_follow_notes_that_were_sorted(tmp_path, codebook):
+    path, out = write_csv(tmp_path / "in.csv", [["text"], ["tc"], ["ps"]]), tmp_path / "out.jsonl"
+    in_process("apply", "correction", path, "-o", out, "--model=rules")
+    found = read_answered(out, read_notes(path), Task.CORRECTION, codebook)
+    assert [one.corrected for one in found] == ["taglio cesareo", "parto spontaneo"]
+    write_csv(path, [["text"], ["ps"], ["tc"]])
+    with pytest.raises(UserError, match="its rows are not those of"):
+        read_answered(out, read_notes(path), Task.CORRECTION, codebook)

@@ -34,7 +34,7 @@ SHAPES = {
     "joined": [HEADER, *ROWS[:2], HEADER, *ROWS[2:]],
     "last separator": [[*row, ""] for row in (HEADER, *ROWS)],
     "two rows": [["id", "Dati clinici", ""], ["", *HEADER[1:]], *ROWS],
-    "database": [HEADER, ["--", "----", "--"], *ROWS, [], ["(4 righe interessate)"]],
+    "apostrophes": [["id", "nota", "eta' 'a', b'"], *ROWS],
     "index": [[str(n) * (n > 0), *row] for n, row in enumerate([HEADER, *ROWS])],
 }
 
@@ -103,9 +103,11 @@ def test_a_footnote_or_a_title_is_no_header(tmp_path, first, footer):
             assert "has no column called" in refusal(save(path, own))
 
 
-def test_joined_files_and_a_lone_name_with_a_comma(tmp_path):
+def test_joined_files_a_databases_dump_and_a_lone_name_with_a_comma(tmp_path):
     (path := tmp_path / "a.csv").write_text("\ufeffid;nota\n1;a\n\ufeffid;nota\n2;b\n\x1a")
     assert read(path) == (["1", "2"], ["a", "b"])
+    path.write_text("id;nota\n--;----\n1;a\n\n(1 riga interessata)\n")
+    assert read(path) == (["1"], ["a"])
     path.write_text("Nota clinica, libera\nph 7,2\n")
     assert read(path, None, "nota clinica, libera") == (["1"], ["ph 7,2"])
 

@@ -6,13 +6,17 @@ from pathlib import Path
 from cartella.backends.chat import Status
 from cartella.corpus.notes import Notes
 from cartella.corpus.output import FLAG_SEPARATOR
+from cartella.corpus.provenance import Provenance, record_path
 from cartella.errors import UserError
+from cartella.hashing import fingerprint
 from cartella.study.codebook import Codebook
 from cartella.study.columns import TEXT_NAMES
 from cartella.study.rows import AnswerRow, open_rows, table_rows
+from cartella.study.selection import same_text
 from cartella.study.tasks import Task
 from cartella.systems.answer import Answer, Flag
-from cartella.tables.cells import name_key
+from cartella.tables.cells import as_text, name_key
+from cartella.tables.records import read_json
 
 
 def read_answered(path: Path, notes: Notes, task: Task, codebook: Codebook) -> list[Answer | None]:
@@ -26,13 +30,13 @@ def read_answered(path: Path, notes: Notes, task: Task, codebook: Codebook) -> l
         return answers
     ids, texts = [row.id for row in rows], [row.text for row in rows]
     if None not in texts and name_key(notes.text_column) in TEXT_NAMES:
-        pairs = zip(texts, answers, strict=True)
-        by_text = {_spaced(text or ""): answer for text, answer in pairs if answer}
-        found = [by_text.get(_spaced(text)) for text in notes.texts]
+        exact = {text or "": one for text, one in zip(texts, answers, strict=True) if one}
+        alike = {same_text(text): one for text, one in exact.items()}
+        found = [exact.get(text) or alike.get(same_text(text)) for text in notes.texts]
         if not any(found):
             raise _mismatch(path, notes, task)
         return found
-    if ids == notes.ids:
+    if ids == notes.ids and not _of_other_notes(path, notes):
         return answers
     by_id, times = dict(zip(ids, answers, strict=True)), Counter(notes.ids)
     if notes.id_at is None or len(by_id) < len(ids) or {times[one] for one in ids} - {0} != {1}:
@@ -40,8 +44,15 @@ def read_answered(path: Path, notes: Notes, task: Task, codebook: Codebook) -> l
     return [by_id.get(one) for one in notes.ids]
 
 
-def _spaced(text: str) -> str:
-    return " ".join(text.split())
+def _of_other_notes(path: Path, notes: Notes) -> bool:
+    """By its record. The notes may be in any column, as beside their corrections."""
+    if not record_path(path).exists():
+        return False
+    wanted = read_json(record_path(path), Provenance).input.get("notes_hash")
+    places = [notes.text_at, *range(len(notes.table.columns))]
+    return all(
+        fingerprint([as_text(row[at]) for row in notes.table.rows]) != wanted for at in places
+    )
 
 
 def _mismatch(path: Path, notes: Notes, task: Task) -> UserError:

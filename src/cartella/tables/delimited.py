@@ -36,8 +36,8 @@ def _dialect(text: str, sought: Sought) -> tuple[str, bool]:
     sniffer = csv.Sniffer()
     sniffer.preferred = list(SEPARATORS)
     try:
-        # Quoted names are left out: their commas separate nothing.
-        found = sniffer.sniff(re.sub('"[^"]*"', "x", header[:10_000]), SEPARATORS)
+        # A quoted name's commas separate nothing, and an apostrophe for an accent quotes nothing.
+        found = sniffer.sniff(re.sub('"[^"]*"|\'', "x", header[:10_000]), SEPARATORS)
     except csv.Error:
         return NO_SEPARATOR, False
     return found.delimiter, found.skipinitialspace

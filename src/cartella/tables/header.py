@@ -64,7 +64,7 @@ def headed(path: Path, rows: list[NumberedRow], sought: Sought, kind: str) -> Ta
     upper = rows[at - 1][1] if at and _filled(rows[at - 1][1]) > 1 else []
     names = [high if is_blank(low) else low for low, high in zip_longest(header, upper)]
     columns = [as_text(one).strip() for one in names[: width(header)]]
-    body = _body(rows[at + 1 :], header, lone=len(columns) == 1)
+    body = _body(rows[at + 1 :], header, kind, lone=len(columns) == 1)
     remarks = [f"The header is row {number}; the rows above it are passed over."] * (at > 0)
     last = next(one for one, cells in reversed(rows) if width(cells))
     if passed := max([last, *(one for one, _ in body[-1:])]) - number - len(body):
@@ -74,11 +74,15 @@ def headed(path: Path, rows: list[NumberedRow], sought: Sought, kind: str) -> Ta
     return Table(path, columns, [cells for _, cells in body], numbers, kind, remarks=remarks)
 
 
-def _body(rows: list[NumberedRow], header: Sequence[Cell], *, lone: bool) -> list[NumberedRow]:
+def _body(
+    rows: list[NumberedRow], header: Sequence[Cell], kind: str, *, lone: bool
+) -> list[NumberedRow]:
     if lone:
         # Any line may be a note, and a writer tells an empty note from an empty line by `""`.
         return [row for row in rows if width(row[1]) or row[1] == [""]]
     body = [row for row in rows if width(row[1]) and row[1] != header]
+    if kind != "text":
+        return body
     if body and all(RULE.fullmatch(as_text(one)) for one in body[0][1]):
         del body[0]
     if body and len(last := body[-1][1]) == 1 and ROW_COUNT.fullmatch(as_text(last[0])):
