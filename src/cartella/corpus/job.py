@@ -8,7 +8,7 @@ from cartella.corpus import provenance
 from cartella.corpus.applier import Applier
 from cartella.corpus.notes import Notes
 from cartella.corpus.output import added_columns, write_answer_table, write_lines
-from cartella.corpus.target import JSON_LINES, check_output
+from cartella.corpus.target import JSON_LINES, check_format, check_place
 from cartella.corpus.terminal import outcome_lines, renamed_lines
 from cartella.study.domain import Domain
 from cartella.study.tasks import Task
@@ -28,7 +28,8 @@ def apply_to_file(
     """Whether every note got an answer."""
     as_lines = out.suffix.lower() == JSON_LINES
     added = {} if as_lines else added_columns(notes, task, domain.codebook)
-    check_output(out, notes, len(added), decimal_comma=decimal_comma)
+    check_place(out, notes)
+    check_format(out, notes, len(added), decimal_comma=decimal_comma)
     given = provenance.describe_input(notes)
     with opening as applier:
         say("\n".join([*notes.remarks, f"Using {applier.source}."]))
@@ -40,7 +41,7 @@ def apply_to_file(
             say("Stopped before the output. A model's replies are stored: run again to resume.")
             raise
     # The run may have taken days, in which somebody edited or opened the last output.
-    check_output(out, notes, len(added), decimal_comma=decimal_comma)
+    check_place(out, notes)
     if as_lines:
         write_lines(out, task, notes, answers)
     else:

@@ -1,5 +1,6 @@
 """Read a user's notes, from any table or a folder."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -26,10 +27,10 @@ class Notes:
     def path(self) -> Path:
         return self.table.path
 
-    @cached_property
-    def rows(self) -> list[int]:
+    @property
+    def rows(self) -> Sequence[int]:
         """As the file numbers them."""
-        return list(self.table.numbers)
+        return self.table.numbers
 
     @cached_property
     def distinct(self) -> list[str]:

@@ -13,6 +13,7 @@ from cartella.report.drawing import Drawing, svg_of
 from cartella.report.page import environment
 from cartella.study.folder import Study
 from cartella.tables.text import keep_private, write_text
+from cartella.tables.writing import OWNER_ONLY
 
 
 def write_page(
@@ -29,7 +30,7 @@ def write_page(
     if out is None:
         keep_private(study.store_dir)
         out = study.store_dir / f"{name}.html"
-    write_text(out, page, mode=0o600)
+    write_text(out, page, mode=OWNER_ONLY)
     return out
 
 

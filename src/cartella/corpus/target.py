@@ -11,15 +11,18 @@ from cartella.tables.writing import TABLE_SUFFIXES, check_target, refuse_other_t
 JSON_LINES = ".jsonl"
 
 
-def check_output(out: Path, notes: Notes, added: int, *, decimal_comma: bool) -> None:
-    check_target(out, [*TABLE_SUFFIXES, JSON_LINES], [notes.path])
-    check_target(record_path(out), [".json"], [notes.path])
+def check_format(out: Path, notes: Notes, added: int, *, decimal_comma: bool) -> None:
     if decimal_comma and out.suffix.lower() not in (".csv", ".tsv"):
         raise UserError(f"{out}: keeps its numbers as numbers. Drop --decimal-comma.")
     if out.suffix.lower() == ".xlsx":
         from cartella.tables.spreadsheet import check_fit
 
         check_fit(out, notes.table, added)
+
+
+def check_place(out: Path, notes: Notes) -> None:
+    check_target(out, [*TABLE_SUFFIXES, JSON_LINES], [notes.path])
+    check_target(record_path(out), [".json"], [notes.path])
     if not (out.exists() and record_path(out).exists()):
         refuse_other_table(out, ["status", "flags"])
     elif read_json(record_path(out), Provenance).output.sha256 != file_hash(out):

@@ -1,7 +1,7 @@
 """Measure a corpus, and write the page on it."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,12 +12,11 @@ from cartella.explore.abbreviations import LEAST_NOTES, Abbreviation, missing_ab
 from cartella.explore.lengths import QUANTILES, Lengths
 from cartella.explore.words import Words, count_words
 from cartella.lexer.lexer import Lexer
+from cartella.run.progress import tracked
 from cartella.study.domain import Domain
 from cartella.study.folder import Study
 from cartella.tables.table import counted
 from cartella.tables.terminal import table_lines
-
-PROGRESS_EVERY = 200
 
 
 @dataclass(frozen=True, repr=False)
@@ -53,14 +52,8 @@ def count_of_words(note: str) -> int:
 def survey(texts: list[str], domain: Domain, show: Callable[[str], None]) -> Survey:
     lexer, repeats = Lexer(domain), Counter(text for text in texts if text.strip())
     words = count_words(repeats, domain.stop_words)
-
-    def shown(notes: Iterable[tuple[str, int]]) -> Iterator[tuple[str, int]]:
-        for done, note in enumerate(notes):
-            if done % PROGRESS_EVERY == 0:
-                show(f"looking for short forms: note {done + 1:,} of {len(repeats):,}")
-            yield note
-
-    missing = missing_abbreviations(shown(repeats.items()), lexer, words.no_digits.in_notes)
+    notes = tracked(repeats.items(), len(repeats), "notes searched for short forms", show)
+    missing = missing_abbreviations(notes, lexer, words.no_digits.in_notes)
     unknown = [one for one in missing if not one.written]
     return Survey(len(texts), repeats, words, unknown, [one for one in missing if one.written])
 

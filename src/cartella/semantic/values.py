@@ -8,7 +8,6 @@ from pathlib import Path
 from cartella.corpus import applying
 from cartella.corpus.answered import read_answered
 from cartella.errors import UserError, unknown
-from cartella.run.progress import tracked
 from cartella.semantic.job import Job
 from cartella.semantic.vectors import Show
 from cartella.study.codebook import Codebook
@@ -77,6 +76,5 @@ def needs_rules(job: Job, path: Path | None) -> bool:
 def _by_rules(job: Job, show: Show, only: Set[str] | None) -> list[Answer | None]:
     texts, unread = job.notes.distinct if only is None else only, Answer()
     with applying(Task.EXTRACTION, domain=job.domain.folder.name, model=RULES.tag) as rules:
-        each = tracked(texts, len(texts), "notes read by the rules", show)
-        answers = {text: rules.answer(text) for text in each}
+        answers = rules.answers(texts, show)
     return [answers.get(text, unread) for text in job.notes.texts]
