@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable
+from importlib.util import find_spec
 
 
 class UserError(Exception):
@@ -17,3 +18,13 @@ def unknown(kind: str, name: str, valid: Iterable[str]) -> str:
     close = difflib.get_close_matches(name.casefold().strip(), by_case, n=1)
     hint = f" Did you mean {by_case[close[0]]!r}?" if close else ""
     return f"unknown {kind} {name!r}.{hint} Valid: {', '.join(by_case.values()) or 'none'}."
+
+
+def require_extra(extra: str, *modules: str, user: str = "this command") -> None:
+    """Looks for the modules without importing them, which takes seconds."""
+    for module in modules:
+        if find_spec(module) is None:
+            raise UserError(
+                f"{user} needs {module.replace('_', '-')}. In cartella's checkout, run: "
+                f'pip install ".[{extra}]" (docs/metrics.md shows how to avoid CUDA).'
+            )

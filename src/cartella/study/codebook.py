@@ -16,6 +16,7 @@ FieldType = Literal[
 class Language(Settings):
     """The words that reading a value needs."""
 
+    code: str = "it"
     yes: tuple[str, ...] = ("yes",)
     no: tuple[str, ...] = ("no",)
     doubt: tuple[str, ...] = ()
@@ -61,11 +62,21 @@ class Field(Settings):
         return self.range is None or self.range[0] <= number <= self.range[1]
 
 
+class Labels(Settings):
+    """The labels of spans, beyond one named after each field."""
+
+    denied_prefix: str = pydantic.Field("NO", min_length=1)
+    other_labels: tuple[str, ...] = ()
+
+
 class Codebook(Settings):
     version: Literal[1] = 1
     subject: str
     rules: tuple[str, ...] = ()
     language: Language = Language()
+    score_mentioned: bool = False
+    other_names: dict[str, str] = {}
+    spans: Labels = Labels()
     fields: dict[str, Field] = pydantic.Field(min_length=1)
 
     @pydantic.model_validator(mode="after")
@@ -74,7 +85,27 @@ class Codebook(Settings):
         for name, field in self.fields.items():
             if not integers.issuperset(field.parts):
                 raise ValueError(f"the `parts` of {name} must be integer fields")
+        for other, name in self.other_names.items():
+            if other in self.fields or name not in self.fields:
+                raise ValueError(f"`other_names` must map a new name to a field, unlike {other}")
         return self
+
+    @cached_property
+    def span_labels(self) -> dict[str, tuple[str, bool]]:
+        """Each label's field, if it fills one, and whether it denies it."""
+        labels: dict[str, tuple[str, bool]] = {}
+        for name, field in self.fields.items():
+            labels[name] = name, False
+            if field.type == "condition":
+                labels.setdefault(self.spans.denied_prefix + name, (name, True))
+        return labels | {one: ("", False) for one in self.spans.other_labels if one not in labels}
+
+    def label(self, written: str) -> str:
+        """A field's name or a span's label, in the codebook's own spelling."""
+        prefix = self.spans.denied_prefix
+        if written.startswith(prefix) and (name := self.other_names.get(written[len(prefix) :])):
+            return prefix + name
+        return self.other_names.get(written, written)
 
     @cached_property
     def reply_schema(self) -> dict[str, Any]:

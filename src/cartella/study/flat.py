@@ -1,6 +1,7 @@
 """Read a flat table, with a column for each field, as the rows that JSON Lines would hold."""
 
 import difflib
+import json
 import re
 from collections.abc import Collection, Iterator, Mapping
 from datetime import date, time
@@ -45,10 +46,21 @@ def flat_rows(
             row = {name: one for name, one in row.items() if one.strip() or name in (ID, "text")}
             listed = re.findall(r"[^\s,;]+", row.get("unscored", ""))
             row["unscored"] = listed + absent * bool(fields)
+        if "spans" in row:
+            row["spans"] = _spans(row["spans"], table.where(position))
         if fields:
             own = {name: cells[at] for name, at in fields.items() if not is_blank(cells[at])}
             row["fields"] = _values(own, codebook, decimals, table.where(position))
         yield row
+
+
+def _spans(cell: str, where: str) -> object:
+    try:
+        return json.loads(cell or "[]")
+    except (ValueError, RecursionError):
+        raise UserError(
+            f'{where}, column spans: must be a JSON list of {{"start", "end", "label"}}.'
+        ) from None
 
 
 def _field_columns(table: Table, codebook: Codebook) -> dict[str, int]:
@@ -58,6 +70,9 @@ def _field_columns(table: Table, codebook: Codebook) -> dict[str, int]:
     for name in codebook.fields:
         if (at := added_column(table, name)) is None and (other := spelt.get(fold(name_key(name)))):
             at = table.column(other)
+        others = [one for one, own in codebook.other_names.items() if own == name]
+        if at is None and (renamed := table.find(others)):
+            at = table.column(renamed[0])
         if at is not None:
             found[name] = at
     return found

@@ -44,6 +44,13 @@ class Study:
         """Where baselines and frozen choices are kept."""
         return self.store_dir if self.packaged else self.root / "benchmarks"
 
+    def taggers_dir(self, domain: str) -> Path:
+        """In the store's folder, since a tagger holds words of the notes that it learnt from."""
+        return self.store_dir / "taggers" / domain
+
+    def tagger_names(self, domain: str) -> list[str]:
+        return sorted(card.parent.name for card in self.taggers_dir(domain).glob("[!.]*/card.json"))
+
     def relative(self, place: object) -> str:
         """A path or a message, without the study's own place on this machine."""
         return str(place).replace(f"{self.root}{os.sep}", "")

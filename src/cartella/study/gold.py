@@ -8,9 +8,10 @@ from typing import Annotated, Literal
 
 import pydantic
 
-from cartella.errors import UserError
+from cartella.errors import UserError, unknown
 from cartella.study.codebook import Codebook, Field
 from cartella.study.rows import Label, Row, Text, check_names, read_rows
+from cartella.study.spans import Span, read_spans
 from cartella.study.tasks import Task
 from cartella.study.values import normalise
 
@@ -30,6 +31,7 @@ class Note:
     group: str = ""
     synthetic: bool = False
     where: str = ""
+    spans: tuple[Span, ...] | None = None
 
     def labelled_for(self, task: Task) -> bool:
         return getattr(self, task.key) is not None
@@ -47,11 +49,16 @@ class GoldRow(Row, extra="allow"):
 
 
 def read_gold(
-    paths: list[Path], codebook: Codebook, decimals: Mapping[str, int] | None = None
+    paths: list[Path],
+    codebook: Codebook,
+    decimals: Mapping[str, int] | None = None,
+    *,
+    any_label: bool = False,
 ) -> list[Note]:
     """`decimals` gives back the zeros that a spreadsheet drops from a field's numbers."""
     notes = []
     for where, row in read_rows(paths, GoldRow, codebook, decimals or {}):
+        row.unscored = [codebook.label(name) for name in row.unscored]
         check_names(row.unscored, codebook, f"{where}, key unscored")
         if row.corrected is not None and row.text.strip() and not row.corrected.strip():
             raise UserError(
@@ -72,9 +79,25 @@ def read_gold(
                 "synthetic"
             ),
             where=where,
+            spans=row_spans(row, row.text, codebook, where, any_label=any_label),
         )
         notes.append(note)
     return notes
+
+
+def row_spans(
+    row: Row, text: str, codebook: Codebook, where: str, *, any_label: bool = False
+) -> tuple[Span, ...] | None:
+    if row.spans is None:
+        return None
+    for one in row.spans:
+        one.label = codebook.label(one.label)
+        if not (any_label or one.label in codebook.span_labels):
+            raise UserError(
+                f"{where}: {unknown('label', one.label[:40], codebook.span_labels)} "
+                "Is --domain right? A label that fills no field goes in the codebook's [spans]."
+            )
+    return read_spans(text, row.spans, where)
 
 
 def _check_values(cells: Mapping[str, str], codebook: Codebook, where: str) -> None:

@@ -10,7 +10,8 @@ from cartella.errors import UserError, unknown
 from cartella.tables.records import Settings
 
 Thinking = bool | Literal["low", "medium", "high", "max"]
-Slug = Annotated[str, pydantic.Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$")]
+SLUG = r"^[A-Za-z0-9][A-Za-z0-9_.-]*$"
+Slug = Annotated[str, pydantic.Field(pattern=SLUG)]
 # Ollama's tags, and what other servers call a model: a repository's name or a file's path.
 TAG = r"^[./]*[A-Za-z0-9][A-Za-z0-9_.:/\\@+-]*$"
 UNLISTED = "unlisted"

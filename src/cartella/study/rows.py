@@ -11,6 +11,7 @@ from cartella.errors import UserError, unknown
 from cartella.study.codebook import Codebook
 from cartella.study.columns import ID, TEXT_NAMES
 from cartella.study.flat import LIKE_A_MISSPELLING, flat_rows
+from cartella.study.spans import SpanRows
 from cartella.tables.cells import ABSENT, as_text, is_scalar
 from cartella.tables.reading import read_table
 from cartella.tables.records import validate
@@ -40,6 +41,7 @@ class Row(pydantic.BaseModel):
     id: Annotated[Label, pydantic.Field(min_length=1)]
     corrected: Text | None = None
     fields: Cells | None = None
+    spans: SpanRows | None = None
 
 
 class AnswerRow(Row, extra="allow"):
@@ -75,7 +77,7 @@ def read_rows(
 
 
 def open_rows(path: Path, model: type[Row], codebook: Codebook) -> Table:
-    values = ["corrected", "status", *codebook.fields]
+    values = ["corrected", "spans", "status", *codebook.fields, *codebook.other_names]
     needed = TEXT_NAMES if "unscored" in model.model_fields else values
     return read_table(path, Sought(needed, [ID, *TEXT_NAMES, *values]))
 
@@ -93,6 +95,10 @@ def table_rows(
         where = table.where(position)
         if nested:
             _refuse_stray_keys(data, set(model.model_fields) - data.keys(), codebook, where)
+        if isinstance(given := data.get("fields"), dict):
+            data["fields"] = {codebook.label(name): one for name, one in given.items()}
+            if len(data["fields"]) < len(given):
+                raise UserError(f"{where}: gives a field under two of its names. Keep one.")
         row = validate(model, data, where)
         check_names(data.get("fields", {}), codebook, where)
         yield where, row
@@ -115,7 +121,7 @@ def _refuse_stray_keys(
 ) -> None:
     """Keys of the user's own are let through, but not one that would drop a label unseen."""
     for key in data:
-        if key in codebook.fields and "fields" in absent:
+        if codebook.label(key) in codebook.fields and "fields" in absent:
             raise UserError(f'{where}: the field {key} belongs inside "fields": {{...}}.')
         if close := difflib.get_close_matches(
             key.strip().casefold(), absent, 1, LIKE_A_MISSPELLING

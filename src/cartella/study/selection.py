@@ -78,6 +78,7 @@ def notes_hash(notes: Sequence[Note]) -> str:
     """One hash of all the texts, labels and clusters, in their order."""
     labels = [
         (note.text, note.corrected, sorted((note.fields or {}).items()), *sorted(note.unscored))
+        + (note.spans or ())
         for note in notes
     ]
     return fingerprint(clusters(notes), labels)

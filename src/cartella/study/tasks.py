@@ -6,8 +6,9 @@ from enum import StrEnum
 class Task(StrEnum):
     CORRECTION = "correction"
     EXTRACTION = "extraction"
+    NER = "ner"
 
     @property
     def key(self) -> str:
         """The key of a gold or answer row that holds this task's value."""
-        return "corrected" if self is Task.CORRECTION else "fields"
+        return {"correction": "corrected", "extraction": "fields", "ner": "spans"}[self]

@@ -6,6 +6,7 @@ from enum import StrEnum
 
 from cartella.backends.chat import Reply, Status
 from cartella.hashing import fingerprint
+from cartella.study.spans import Span
 
 
 class Kind(StrEnum):
@@ -44,6 +45,7 @@ class Answer:
     status: str = Status.OK
     corrected: str = ""
     fields: Mapping[str, str] = field(default_factory=dict)
+    spans: Sequence[Span] = ()
     evidence: Mapping[str, tuple[int, int]] = field(default_factory=dict)
     flags: Sequence[Flag] = ()
     checked: "Answer | None" = None
@@ -63,4 +65,4 @@ class Answer:
 
 
 def answers_hash(answers: Sequence[Answer]) -> str:
-    return fingerprint([(one.status, one.corrected, dict(one.fields)) for one in answers])
+    return fingerprint([(one.status, one.corrected, dict(one.fields), *one.spans) for one in answers])

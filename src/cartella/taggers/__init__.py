@@ -1,0 +1,1 @@
+"""Trained taggers: train one, keep it, and mark spans with it."""
