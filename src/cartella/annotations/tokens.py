@@ -1,0 +1,74 @@
+"""Split a note into sentences of tokens, as offsets into the note."""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+from cartella.errors import UserError, require_extra
+from cartella.study.spans import Span
+
+if TYPE_CHECKING:
+    from spacy.language import Language
+
+Token = tuple[int, int]
+
+LETTER = r"[^\W\d_]"
+# A word with its elision, a number with its decimals, or any other sign alone.
+PIECES = re.compile(
+    rf"(?:{LETTER}|[\u0300-\u036f])++(?:['\u2019](?={LETTER}))?|\d++(?:[.,]\d++)?|\S"
+)
+
+
+def sentences(text: str, language: str = "it", spans: Sequence[Span] = ()) -> list[list[Token]]:
+    """Each sentence's tokens.
+
+    Give the note's gold `spans` when making tags of them: a token is then cut where a span's edge
+    falls inside it, and no sentence ends inside a span, so that the tags hold every span exactly.
+    """
+    edges = sorted({edge for span in spans for edge in (span.start, span.end)})
+    inside = {at for span in spans for at in range(span.start + 1, span.end)}
+    found: list[list[Token]] = []
+    for tokens in _split(text, language):
+        start = tokens[0][0]
+        if not found or (start not in inside and _opens_sentence(text, start)):
+            found.append([])
+        for start, end in tokens:
+            cuts = edges[bisect_right(edges, start) : bisect_left(edges, end)]
+            found[-1] += pairwise([start, *cuts, end])
+    return found
+
+
+def _opens_sentence(text: str, at: int) -> bool:
+    """The sentencizer breaks at every full stop, and in a note many of them end an abbreviation."""
+    gap = text[max(at - 2, 0) : at]
+    return "\n" in gap or (gap[-1].isspace() and not (text[at].islower() or text[at].isdigit()))
+
+
+def _split(text: str, language: str) -> Iterator[list[Token]]:
+    # spaCy stores UTF-8, which has no half of a surrogate pair. The stand-in is one character too.
+    for sentence in _pipeline(language)(text.encode(errors="replace").decode()).sents:
+        if tokens := [(one.idx, one.idx + len(one)) for one in sentence if not one.is_space]:
+            yield tokens
+
+
+@cache
+def _pipeline(language: str) -> "Language":
+    require_extra("ner", "spacy")
+    import spacy
+    from spacy.tokenizer import Tokenizer
+
+    try:
+        pipeline = spacy.blank(language)
+    except ImportError:
+        raise UserError(
+            f"spaCy cannot split the language {language!r}. "
+            'In the codebook, set `code` under [language] to one that it can, or to "xx" for any.'
+        ) from None
+    # The language's own rules keep `RS.` and `FE=45` whole, and strip affixes one at a time, in
+    # quadratic time. Infixes alone take one pass.
+    pipeline.tokenizer = Tokenizer(pipeline.vocab, infix_finditer=PIECES.finditer)
+    pipeline.add_pipe("sentencizer")
+    return pipeline
