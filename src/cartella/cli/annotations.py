@@ -1,0 +1,146 @@
+"""The commands on span annotations: `ner import`, `ner export` and `ner config`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cartella.cli.options import Domain, IdColumn, NotesFile, Sheet, TextColumn
+from cartella.errors import UserError
+from cartella.study.folder import DEFAULT_DOMAIN, Study
+from cartella.study.gold import Split
+
+GroupColumn = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Holds the patient. Default: group.")
+]
+Replace = Annotated[bool, typer.Option("--replace", help="Write over the output, if it exists.")]
+
+
+def import_(
+    file: Annotated[
+        Path, typer.Argument(help="Label Studio's JSON, JSON-MIN or CoNLL export, or IOB2.")
+    ],
+    *,
+    out: Annotated[Path, typer.Option("--out", "-o", metavar="GOLD.jsonl", help="The gold.")],
+    domain: Annotated[
+        str | None,
+        typer.Option(help="Default: the one whose folder holds the gold, or that has its labels."),
+    ] = None,
+    annotator: Annotated[
+        str | None,
+        typer.Option(
+            metavar="WHO",
+            help="Whose labels count: a number or address, several in order, newest or oldest.",
+        ),
+    ] = None,
+    fields: Annotated[
+        str | None,
+        typer.Option(metavar="A,B", help="Only these were labelled. The rest are unscored."),
+    ] = None,
+    split: Annotated[
+        Split | None, typer.Option(help="Of every note. Default: its own, or 80/20 by patient.")
+    ] = None,
+    label: Annotated[
+        list[str] | None,
+        typer.Option(metavar="OLD=NEW", help="Rename a label; OLD= leaves it out. Repeatable."),
+    ] = None,
+    id_column: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Default: note_id, id, or the task's number."),
+    ] = None,
+    text_column: TextColumn = None,
+    group_column: GroupColumn = None,
+    replace: Replace = False,
+) -> None:
+    """Make gold of span annotations, with the fields that they give and a split."""
+    from cartella.annotations.found import Columns
+    from cartella.annotations.importing import Import, import_gold
+    from cartella.annotations.labels import renames
+
+    columns, labels = Columns(id_column, text_column, group_column), renames(label or [])
+    job = Import(file, out, domain, annotator, fields, split, labels, columns, replace)
+    typer.echo("\n".join(import_gold(Study.find(Path.cwd()), job)))
+
+
+def export(
+    notes: NotesFile,
+    *,
+    out: Annotated[
+        Path,
+        typer.Option("--out", "-o", help="Ends in .json for Label Studio, or in .iob2 or .conll."),
+    ],
+    domain: Annotated[
+        str | None,
+        typer.Option(help=f"Default: the one whose folder holds the notes, or {DEFAULT_DOMAIN}."),
+    ] = None,
+    model: Annotated[
+        str | None,
+        typer.Option(metavar="TAG", help="Add the predictions of rules, or of tagger:NAME."),
+    ] = None,
+    split: Annotated[Split | None, typer.Option(help="Only the notes of this split.")] = None,
+    id_column: IdColumn = None,
+    text_column: TextColumn = None,
+    group_column: GroupColumn = None,
+    sheet: Sheet = None,
+    replace: Replace = False,
+) -> None:
+    """Write notes or gold as Label Studio tasks, or gold as IOB2."""
+    from cartella.annotations import exporting
+    from cartella.annotations.labels import home_domain
+    from cartella.annotations.output import check_output, write_private
+    from cartella.corpus import applying
+    from cartella.corpus.notes import read_notes
+    from cartella.tables.table import counted
+    from cartella.tables.terminal import status_line
+
+    check_output(out, [exporting.TASKS_SUFFIX, *exporting.IOB2_SUFFIXES], notes, replace=replace)
+    iob2 = out.suffix.lower() != exporting.TASKS_SUFFIX
+    if iob2 and model:
+        raise UserError(f"{out}: IOB2 holds only gold. Drop --model, or end the name in .json.")
+    study = Study.find(Path.cwd())
+    name = domain or home_domain(study, notes) or DEFAULT_DOMAIN
+    codebook = study.domain(name).codebook
+    read = read_notes(notes, id_column, text_column, sheet)
+    found = exporting.table_notes(read.table, read.ids, read.texts, group_column, codebook)
+    chosen, remarks = exporting.select(found, notes, split, labelled=iob2)
+    typer.echo("\n".join([*read.remarks, *remarks]))
+    predictions = None
+    if model:
+        with applying("ner", domain=name, model=model) as system, status_line() as show:
+            answers = system.answers((note.text for note in chosen), show)
+        spans = {text: answer.spans for text, answer in answers.items()}
+        predictions = exporting.Predictions(model, spans)
+        count = counted(sum(len(spans[note.text]) for note in chosen), "span")
+        typer.echo(f"Predicted by {model}, with the labels of {name}: {count}.")
+    if iob2:
+        write_private(out, exporting.iob2_lines(chosen, codebook.language.code))
+    else:
+        write_private(out, exporting.task_lines(chosen, found.unsplit, predictions))
+    written = counted(len(chosen), "document" if iob2 else "task")
+    typer.echo(f"Wrote {out}, which holds patient text: {written}.")
+
+
+def config(
+    *,
+    domain: Domain = DEFAULT_DOMAIN,
+    out: Annotated[
+        Path | None, typer.Option("--out", "-o", metavar="FILE.xml", help="Default: print it.")
+    ] = None,
+    replace: Replace = False,
+) -> None:
+    """Give Label Studio's labelling configuration, with the labels of the domain's codebook."""
+    from cartella.annotations.config import labelling_config
+    from cartella.annotations.output import check_output
+    from cartella.tables.text import write_text
+
+    xml = labelling_config(Study.find(Path.cwd()).domain(domain).codebook)
+    if out:
+        check_output(out, [".xml"], replace=replace)
+        write_text(out, xml)
+    else:
+        typer.echo(xml, nl=False)
+    typer.echo(
+        f"{f'{out} has' if out else 'These are'} the labels of {domain}. In Label Studio, paste "
+        "the XML under Settings, Labeling Interface, Code.",
+        err=True,
+    )
