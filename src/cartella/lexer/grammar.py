@@ -28,6 +28,17 @@ class Reach:
     until: frozenset[str]
     links: frozenset[str] | None
     lifted_by: frozenset[str]
+    through: frozenset[str]
+    closed_by: frozenset[str]
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The words around a field's grades or estimates, looked up."""
+
+    between: frozenset[str]
+    changes: frozenset[str]
+    suffixes: frozenset[str]
 
 
 class Grammar:
@@ -54,6 +65,17 @@ class Grammar:
             self.refined.setdefault(one.field, {}).setdefault(one.refines, []).append(one.value)
         self.needs = [self.named(need.fields) for need in cues.narrative.needs]
         self.voids = {name: self.named(void.fields) for name, void in cues.voids.items()}
+        self.scales = {
+            name: Scale(
+                self.fillers | self._slots(one.between),
+                self._slots(one.changes),
+                frozenset(map(fold, one.suffixes)),
+            )
+            for name, one in self.rules.items()
+        }
+        self.keys.update(word for one in self.rules.values() for word in one.numerals)
+        self.time_until = self._slots(cues.time.until)
+        self.timed = any(one.of_range or one.prefer == "recent" for one in self.rules.values())
         self._phrases: Phrases[tuple[str, str, Any]] = Phrases()
         self._add_values()
         self._add_contexts()
@@ -83,7 +105,8 @@ class Grammar:
         self._add(cues.other_things, "thing")
         self._add(cues.ignore, "ignore")
         for cue in cues.cues:
-            self._add(cue.labels, "label", "label", cue)
+            role = "scale" if self.rules[cue.field].of_range else "label"
+            self._add(cue.labels, role, "label", cue)
             self._add(cue.patterns, "pattern", "", cue)
             self._add(cue.words, "words", f"field {cue.field}", cue)
         for name, rules in cues.fields.items():
@@ -100,10 +123,17 @@ class Grammar:
             links = None if scope.links is None else self._slots(scope.links)
             until = self._slots([*scope.until, *cues.ends])
             fields, lifted_by = self.named(scope.fields), self.named(scope.lifted_by)
-            reach = Reach(name, order, scope, fields, until, links, lifted_by)
+            through, closed_by = self._slots(scope.through), self._slots(scope.closed_by)
+            reach = Reach(name, order, scope, fields, until, links, lifted_by, through, closed_by)
             self._add(scope.opens, "scope", f"scope {name}", (reach, "opens"))
             self._add(scope.closes, "scope", f"scope {name}", (reach, "closes"))
             self._add(scope.unless, "unless", f"scope {name}")
+            self._add(scope.spares, "spare", "", reach)
+        for kind in ("earlier", "later", "latest", "now"):
+            self._add(getattr(cues.time, kind), "time", "time", kind)
+        for phrase, months in cues.time.ago.items():
+            self._add([phrase], "time", "time", months)
+        self._add(cues.time.unless, "unless", "time")
         self._add(cues.narrative.words, "narrative")
         self._add(cues.narrative.subject, "subject")
         for at, need in enumerate(cues.narrative.needs):

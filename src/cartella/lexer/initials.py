@@ -1,9 +1,10 @@
-"""Tell a one-letter short form from a letter of an unknown acronym, such as `n.d.` or `N/A`."""
+"""Tell initials and their dots, as in `n.d.` or `N/A`, from short forms and full stops."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from itertools import pairwise
 
 from cartella.lexer.tokens import NUMBER, STOP, WORD, Token
+from cartella.study.values import fold
 
 
 def is_initial(
@@ -28,6 +29,19 @@ def is_initial(
     touching = all(one.end == following.start for one, following in pairwise(typed[:3]))
     counted = any(one.kind == NUMBER for one in typed[3:])
     return touching and (other.word == letter.word or not means(other.word, counted))
+
+
+def ends_sentence(note: str, dot: Token, last: Token, cut_short: Collection[str]) -> bool:
+    """Where notes are in sentences, a dot ends one unless it follows a word that is cut short."""
+    if last.kind != WORD or last.end != dot.start:
+        return True
+    typed, following = fold(note[last.start : last.end]), note[dot.end : dot.end + 3]
+    if typed in cut_short or "<title>" in last.keys:
+        return False
+    if len(typed) == 1 and following[:1].isalpha():
+        return False
+    shortened = "." in typed or len(typed) == 1 or (last.text and not last.listed)
+    return not shortened or following.lstrip()[:1].isupper()
 
 
 def _lone(token: Token) -> bool:

@@ -12,8 +12,10 @@ from cartella.lexer.mentions import mentions, names
 from cartella.lexer.narrative import drop_stray_letters, keep_to_subject, style_of
 from cartella.lexer.quantities import Quantities
 from cartella.lexer.reading import Reading, decide
+from cartella.lexer.scales import Scales
 from cartella.lexer.scopes import Scopes
 from cartella.lexer.shorthand import Shorthand
+from cartella.lexer.timeline import Timeline
 from cartella.study.domain import Domain
 
 # Raise it when the same files would give another reading or another flag: stored results are
@@ -53,12 +55,15 @@ class Lexer:
         taken = {one.first for one in found} | {first for first, _, _, _ in marks["label"]}
         found += names(note, tokens, marks, grammar, taken, prose=style != "shorthand")
         claimed = Quantities(tokens, marks, grammar, self._amount, found).claimed
+        timeline = Timeline(tokens, marks, grammar) if grammar.timed else None
+        if timeline:
+            found += Scales(tokens, marks, grammar, claimed, timeline).labelled()
         if found and marks["scope"]:
             Scopes(tokens, marks, grammar, found, claimed)
         if style != "shorthand":
             keep_to_subject(tokens, marks, grammar, found, style)
         else:
             drop_stray_letters(tokens, marks, found)
-        reading = Reading(note, words, tokens, claimed, style, len(marks["chatter"]))
-        decide(reading, found, grammar)
+        reading = Reading(note, words, tokens, marks, claimed, style)
+        decide(reading, found, grammar, timeline)
         return reading

@@ -17,6 +17,8 @@ Style = Literal["shorthand", "prose", "foreign"]
 
 def style_of(tokens: list[Token], marks: Marks, grammar: Grammar) -> Style:
     """Prose needs no mending, and a text on a foreign subject has other short forms."""
+    if grammar.cues.sentences:
+        return "prose"
     rule, on_subject = grammar.cues.narrative, _on_subject(tokens, marks)
     short = len({one.start for one in tokens if one.listed})
     if on_subject and short > MOST_SHORT * (1 + bool(marks["narrative"])) * len(tokens):
@@ -58,8 +60,8 @@ def keep_to_subject(
             one.scope, one.scope_sure = ALONE, True
         elif style == "foreign" and not one.scope_sure:
             one.scope, one.scope_sure = ANOTHER_SUBJECT, True
-        elif one.cue and one.cue.words and not _spelt_out(tokens[one.first]):
-            one.guessed = True
+        elif one.cue and one.cue.words and not grammar.cues.sentences:
+            one.guessed = one.guessed or not _spelt_out(tokens[one.first])
     sentence = list(accumulate(token.word == STOP for token in tokens))
     nearby = {(need, sentence[at]) for at, _, _, need in marks["nearby"] if _spelt_out(tokens[at])}
     met = {need for _, _, _, need in marks["anywhere"]}

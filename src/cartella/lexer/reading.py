@@ -4,8 +4,9 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from cartella.lexer.candidate import ALONE, Candidate, Span
-from cartella.lexer.grammar import Grammar
+from cartella.lexer.grammar import Grammar, Marks
 from cartella.lexer.narrative import Style
+from cartella.lexer.timeline import Timeline
 from cartella.lexer.tokens import Token
 
 # More than this are a table of measurements, which no choice would mend.
@@ -18,10 +19,9 @@ class Reading:
     words: list[Token]
     """As written out. `tokens` has the dates joined."""
     tokens: list[Token]
+    marks: Marks
     claimed: dict[int, str]
     style: Style
-    chatter: int
-    """How many of its phrases are those of a model that talks about its task."""
     candidates: dict[str, list[Candidate]] = field(default_factory=dict)
     chosen: dict[str, Candidate] = field(default_factory=dict)
     doubts: dict[str, list[Candidate]] = field(default_factory=dict)
@@ -30,8 +30,15 @@ class Reading:
     voids: dict[str, frozenset[str]] = field(default_factory=dict)
     """Each void that the note names, with the fields that it empties."""
 
+    @property
+    def chatter(self) -> int:
+        """How many of its phrases are those of a model that talks about its task."""
+        return len(self.marks["chatter"])
 
-def decide(reading: Reading, found: list[Candidate], grammar: Grammar) -> None:
+
+def decide(
+    reading: Reading, found: list[Candidate], grammar: Grammar, timeline: Timeline | None
+) -> None:
     by_field: defaultdict[str, list[Candidate]] = defaultdict(list)
     for one in sorted(found, key=lambda one: one.span):
         if one.anchors and not one.scope and not any(anchor.live for anchor in one.anchors):
@@ -47,8 +54,20 @@ def decide(reading: Reading, found: list[Candidate], grammar: Grammar) -> None:
             continue
         if len(own) == 1 and own[0].live and own[0].trust == "sure":
             reading.chosen[name] = own[0]
+        elif timeline and grammar.rules[name].prefer == "recent" and any(one.live for one in own):
+            _choose_recent(reading, name, [one for one in own if one.live], timeline)
         else:
             _choose(reading, name, own, grammar)
+
+
+def _choose_recent(reading: Reading, name: str, live: list[Candidate], timeline: Timeline) -> None:
+    best, rivals = timeline.most_recent(live)
+    reading.chosen[name] = best
+    if rivals:
+        reading.conflicts[name] = [best, *rivals][:MOST_OPTIONS]
+    if rivals or not any(one.trust == "sure" for one in live if one.value == best.value):
+        others = {one.value: one for one in (*rivals, *live) if one.value != best.value}
+        reading.doubts[name] = [best, *others.values()][:MOST_OPTIONS]
 
 
 def _choose(reading: Reading, name: str, own: list[Candidate], grammar: Grammar) -> None:

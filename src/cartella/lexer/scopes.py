@@ -9,11 +9,12 @@ from dataclasses import replace
 
 from cartella.lexer.candidate import Candidate
 from cartella.lexer.grammar import Grammar, Marks, Reach
-from cartella.lexer.tokens import MARK, STOP, WORD, Token
+from cartella.lexer.tokens import BREAKS, MARK, WORD, Token
 
-BREAKS = frozenset([STOP, ";", "\n"])
 TRANSPARENT = frozenset(":=-()")
 LONGEST_SCOPE = 60
+# In tokens: from a word of `through` to its value, and from a name to its short form in brackets.
+NEXT_TO = 4
 
 
 class Scopes:
@@ -32,6 +33,7 @@ class Scopes:
         self._denied: set[Candidate] = set()
         self._between: list[tuple[Candidate, Candidate]] = []
         self._labels = {first for first, _, _, _ in marks["label"]}
+        self._spared = {(reach, first) for first, _, _, reach in marks["spare"]}
         for one in found:
             self._starting[one.first].append(one)
             self._ending[one.past].append(one)
@@ -54,6 +56,32 @@ class Scopes:
             if bare and {before.field, after.field} <= grammar.conditions:
                 found.append(replace(before, value=after.value, trust="unlikely"))
                 before.doubt()
+        if grammar.cues.sentences:
+            self._echo()
+
+    def _echo(self) -> None:
+        """`no known hypertension (HT)` is one mention, and what covers either part covers both."""
+        for first, own in self._starting.items():
+            if self._tokens[first - 1].word != "(":
+                continue
+            for echo in (one for one in own if one.field in self._grammar.conditions):
+                ends = (
+                    one for at in range(first - NEXT_TO, first) for one in self._ending.get(at, ())
+                )
+                name = next((one for one in ends if one.field == echo.field), None)
+                if (
+                    name
+                    and self._tokens[echo.past : echo.past + 1]
+                    and self._tokens[echo.past].word == ")"
+                ):
+                    said, other = (
+                        (name, echo) if name.scope or name in self._denied else (echo, name)
+                    )
+                    other.value, other.scope, other.scope_sure = (
+                        said.value,
+                        said.scope,
+                        said.scope_sure,
+                    )
 
     def _apply(self, reach: Reach, first: int, past: int, ways: set[str]) -> None:
         covered = self._backward(reach, first, past, ways) if "closes" in ways else []
@@ -65,6 +93,13 @@ class Scopes:
         if covered and reach.lifted_by and self._lifted(reach, [one for one, _ in covered]):
             return
         for one, sure in covered:
+            if one.cue and reach.name in one.cue.despite:
+                continue
+            if reach.links is None and (reach, one.past) in self._spared:
+                continue
+            before = self._tokens[max(one.first - NEXT_TO, 0) : one.first]
+            if reach.through and all(reach.through.isdisjoint(token.keys) for token in before):
+                continue
             firm = sure and not reach.rule.weak
             if reach.rule.denies and one.field in self._grammar.rules:
                 self._deny(one, reach, first, past, sure=sure)
@@ -120,6 +155,11 @@ class Scopes:
                     break
                 covered += [(each, not covered) for each in here if each.field in reach.fields]
                 joined = not self._grammar.joins.isdisjoint(tokens[one.first - 1].keys)
+                joined = joined or (
+                    self._grammar.cues.sentences
+                    and not reach.closed_by
+                    and tokens[one.first - 1].word in (reach.links or ())
+                )
                 listed = joined and one.first - 1 in self._ending
                 if worded or (reach.links is not None and not listed):
                     break
@@ -143,9 +183,12 @@ class Scopes:
         tokens, grammar, listing = self._tokens, self._grammar, reach.links is not None
         covered: list[tuple[Candidate, bool]] = []
         link, spent, depth, inside, commas = "cue", 0, 0, past, 0
+        sentences, closed = grammar.cues.sentences, not reach.closed_by or self._closed(reach, past)
         for at in range(first, min(past + LONGEST_SCOPE, len(tokens))):
             token = tokens[at]
-            ends = token.word in BREAKS or not reach.until.isdisjoint(token.keys)
+            ends = token.word in BREAKS and not reach.rule.crosses
+            ends = ends or not reach.until.isdisjoint(token.keys)
+            ends = ends or (not closed and (token.word == "," or spent > 0))
             # A comma in brackets ends nothing.
             if ends and at >= inside and not (depth and token.word == ","):
                 break
@@ -154,7 +197,11 @@ class Scopes:
                     if at >= inside and one.field in grammar.rules and one.trust == "sure":
                         return covered
                     continue
-                if link != "join" and any(_repeats(one, other) for other in seen):
+                if not sentences and link != "join" and any(_repeats(one, other) for other in seen):
+                    return covered
+                if link == "comma" and (reach, one.past) in self._spared:
+                    return covered
+                if sentences and link == "value" and tokens[at - 1].word == "-":
                     return covered
                 if listing and not link:
                     continue
@@ -163,7 +210,8 @@ class Scopes:
                     one.doubt()
                     return covered
                 sure = spent <= reach.rule.sure and (link != "value" or not listing)
-                covered.append((one, sure and (listing or not commas)))
+                sure = sure or (sentences and tokens[at - 1].word == "(")
+                covered.append((one, sure and (listing or sentences or not commas)))
                 seen, inside = [*seen, one], max(inside, one.past)
                 link = "value"
             if at < inside:
@@ -182,6 +230,15 @@ class Scopes:
                 if spent > reach.rule.reach:
                     break
         return covered
+
+    def _closed(self, reach: Reach, past: int) -> bool:
+        """`no a, b or c` denies all three, where `no a, b` may not."""
+        for token in self._tokens[past : past + LONGEST_SCOPE]:
+            if not reach.closed_by.isdisjoint(token.keys):
+                return True
+            if token.word in BREAKS or not reach.until.isdisjoint(token.keys):
+                break
+        return False
 
     def _lifted(self, reach: Reach, covered: list[Candidate]) -> bool:
         """A plan was carried out if its outcome follows, with nothing else in its place."""

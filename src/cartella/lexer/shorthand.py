@@ -4,11 +4,11 @@ from collections.abc import Collection, Sequence
 from functools import lru_cache
 
 from cartella.errors import UserError, unknown
-from cartella.lexer.initials import is_initial
+from cartella.lexer.initials import ends_sentence, is_initial
 from cartella.lexer.numerals import Numerals
 from cartella.lexer.phrases import keys_of, slot_keys
-from cartella.lexer.spelling import Speller
-from cartella.lexer.tokens import DATE, MARK, NUMBER, START, STOP, WORD, Token, scanner
+from cartella.lexer.spelling import Piece, Speller
+from cartella.lexer.tokens import BREAKS, DATE, MARK, NUMBER, START, STOP, WORD, Token, scanner
 from cartella.study.codebook import Codebook
 from cartella.study.cues import Cues
 from cartella.study.glossary import MOST_AFTER, MOST_BEFORE, Entry, Vocabulary
@@ -34,6 +34,8 @@ BUILT_IN = (
     "name",
     "first_name",
     "particle",
+    "capitals",
+    "break",
 )
 
 NAME = ("<word>", "<name>")
@@ -60,6 +62,7 @@ class Shorthand:
     ) -> None:
         language, self._shapes = codebook.language, cues.shapes
         self._numerals = Numerals(cues.numerals)
+        self._sentences, self._cut_short = cues.sentences, set(map(fold, cues.cut_short))
         words = vocabulary.words.split()
         short_forms = (one for entry in entries for one in entry.short)
         self._scan = scanner([*words, *keys, *short_forms]).finditer
@@ -91,8 +94,8 @@ class Shorthand:
         cue_words = {key for key in named if key.isalpha()} | self._sets["month"]
         cue_words |= {one for one in map(fold, words) if one.startswith(stems)}
         shorts = {form[0] for form in self._meanings if len(form) == 1}
-        telling, titles = self._telling(cues, words), self._sets["title"]
-        self.speller = Speller(vocabulary, cue_words - shorts, shorts, telling, titles)
+        self._naming, titles = self._telling(cues, words), self._sets["title"]
+        self.speller = Speller(vocabulary, cue_words - shorts, shorts, self._naming, titles)
         self._typed = lru_cache(CACHED_WORDS)(self._read)
         self._start_keys = self._keys(MARK, START)
         self._fit = lru_cache(CACHED_WORDS)(self._fitting)
@@ -119,7 +122,9 @@ class Shorthand:
 
     def _keys(self, kind: str, word: str, *more: str) -> tuple[str, ...]:
         keys = [word, f"<{kind}>", *more]
-        if kind == NUMBER:
+        if word in BREAKS or word == START:
+            keys.append("<break>")
+        elif kind == NUMBER:
             keys += [f"<{name}>" for name, shape in self._shapes.items() if shape.fullmatch(word)]
         elif kind == WORD:
             sizes = range(1, min(len(word), 30) + 1)
@@ -138,15 +143,19 @@ class Shorthand:
             return ((size, (NUMBER, str(number), self._keys(NUMBER, str(number)), "", (), False)),)
         # Among lower-case words, a short one in capitals is an acronym, and no typo.
         acronym = typed.isupper() and size < 6 and not shouted
+        capitals = ["<capitals>"] * (self._sentences and typed.isupper())
         if kind != WORD or (word,) in self._meanings or acronym:
-            return ((size, (kind, word, self._keys(kind, word), "", (), False)),)
+            return ((size, (kind, word, self._keys(kind, word, *capitals), "", (), False)),)
         found, at = [], 0
         for piece in self.speller.mend(typed):
             part, at = typed[at : at + piece.length], at + piece.length
+            # Prose is full of rare words, each a letter away from some cue.
+            if self._sentences and piece.guessed and fold(piece.text) not in self._naming:
+                piece = Piece(piece.length)
             word = fold(piece.text or part)
             strange = not piece.text and not self.speller.of_domain(word)
             namelike = strange and (part.istitle() or (piece.guessed and not piece.options))
-            more = ["<unknown>"] * strange + ["<namelike>"] * namelike
+            more = ["<unknown>"] * strange + ["<namelike>"] * namelike + capitals
             rest = self._keys(WORD, word, *more), piece.text, piece.options, piece.guessed
             found.append((piece.length, (WORD, word, *rest)))
         return tuple(found)
@@ -197,6 +206,8 @@ class Shorthand:
         if mark.word != STOP or mark.end - mark.start > 1:
             return True
         following = note[mark.end : mark.end + 3]
+        if self._sentences:
+            return ends_sentence(note, mark, last, self._cut_short)
         if last.kind == WORD and (last.text or last.end - last.start < 4):
             fresh = following[:1].isspace() and following[1:].istitle()
             initial = last.end - last.start == 1 and "<unit>" not in last.keys
@@ -249,7 +260,8 @@ class Shorthand:
             ahead = past + (past + 1 < len(typed) and typed[past].word in (STOP, ":", "="))
             following = tuple(map(self._keys_ahead, typed[ahead : ahead + MOST_BEFORE]))
             previous = tuple(one.keys for one in tokens[: -MOST_AFTER - 1 : -1])
-            if options := self._fit(form, previous, following):
+            capitals = note[typed[at].start : typed[past - 1].end].isupper()
+            if options := self._fit(form, previous, following, capitals):
                 start, end = typed[at].start, typed[past - 1].end
                 rest = options[0], options, len(options) > 1, True
                 for kind, word, keys in self._written_out(options[0] or note[start:end]):
@@ -263,14 +275,18 @@ class Shorthand:
 
     def _keys_ahead(self, token: Token) -> tuple[str, ...]:
         for after, before, entry in self._meanings.get((token.word,), ()):
-            if entry.long and not (after or before):
+            if entry.long and not (after or before or entry.capitals):
                 return token.keys + self._written_out(entry.long)[0][2]
         return token.keys
 
-    def _fitting(self, form: Keys, previous: Context, following: Context) -> tuple[str, ...]:
+    def _fitting(
+        self, form: Keys, previous: Context, following: Context, capitals: bool
+    ) -> tuple[str, ...]:
         """The one meaning that the neighbours settle, else all that are left. "" is as typed."""
         free = []
         for after, before, entry in self._meanings[form]:
+            if entry.capitals and not capitals:
+                continue
             if not (after or before):
                 free.append(entry)
             elif _meets(following, before) and _meets(previous, after):

@@ -8,6 +8,7 @@ from cartella.study.values import fold
 
 WORD, NUMBER, DATE, MARK = "word", "number", "date", "mark"
 START, STOP = "^", "."
+BREAKS = frozenset([STOP, ";", "\n"])
 LETTERS = r"(?:[^\W\d_]|[\u0300-\u036f])+"
 
 

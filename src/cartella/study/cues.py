@@ -10,6 +10,7 @@ import pydantic
 
 from cartella.errors import UserError, unknown
 from cartella.study.codebook import Codebook, Field
+from cartella.study.values import fold
 from cartella.tables.records import Settings
 
 
@@ -51,6 +52,7 @@ class Cue(Settings):
     refines: str = ""
     is_detail: bool = False
     part: str = ""
+    despite: tuple[str, ...] = ()
 
     @pydantic.model_validator(mode="after")
     def _coherent(self) -> Self:
@@ -64,9 +66,26 @@ class Cue(Settings):
 class FieldRules(Settings):
     unless: Phrases = ()
     details: Phrases = ()
-    prefer: Literal["first", "last"] = "first"
+    prefer: Literal["first", "last", "recent"] = "first"
     decimals: pydantic.NonNegativeInt | None = None
     implied_point: bool = False
+    of_range: Literal["higher", "midpoint"] | None = None
+    numerals: dict[Annotated[str, pydantic.AfterValidator(fold)], int] = {}
+    suffixes: tuple[str, ...] = ()
+    between: Slots = ()
+    changes: Slots = ()
+
+
+class Time(Settings):
+    """The words that say when a value was taken."""
+
+    earlier: Phrases = ()
+    later: Phrases = ()
+    latest: Phrases = ()
+    now: Phrases = ()
+    unless: Phrases = ()
+    ago: dict[Annotated[str, pydantic.AfterValidator(_phrase)], pydantic.PositiveFloat] = {}
+    until: Slots = ()
 
 
 class Scope(Settings):
@@ -83,6 +102,10 @@ class Scope(Settings):
     reach: pydantic.PositiveInt = 8
     sure: pydantic.NonNegativeInt = 4
     lifted_by: tuple[str, ...] = ()
+    spares: Phrases = ()
+    through: Slots = ()
+    closed_by: Slots = ()
+    crosses: bool = False
 
 
 class Need(Settings):
@@ -112,6 +135,8 @@ class Void(Settings):
 
 class Cues(Settings):
     version: Literal[1] = 1
+    sentences: bool = False
+    cut_short: tuple[str, ...] = ()
     fillers: Slots = ()
     joins: Slots = ()
     ends: Slots = ()
@@ -133,6 +158,7 @@ class Cues(Settings):
     scopes: dict[str, Scope] = {}
     voids: dict[str, Void] = {}
     narrative: Narrative = Narrative()
+    time: Time = Time()
 
     def named(self, names: Iterable[str], codebook: Codebook) -> frozenset[str]:
         """The fields and voids that `names` stand for: each is one of them, or a `whose`."""
@@ -170,6 +196,14 @@ class Cues(Settings):
             rivals = groups.keys() - parts - (cued if mentions[name] > 1 else set())
             if _resembles(name, rivals):
                 raise UserError(unknown("field", name, groups))
+        if strays := {name for cue in self.cues for name in cue.despite} - self.scopes.keys():
+            raise UserError(unknown("scope", min(strays), self.scopes))
+        for name, rules in self.fields.items():
+            field = codebook.fields.get(name)
+            if rules.of_range and field and field.type != "integer":
+                raise UserError(
+                    f"{name}, a {field.type}, takes no `of_range`: only an integer does."
+                )
         own = [cue for cue in self.cues if cue.field in codebook.fields]
         kept = {
             "cues": tuple(cue for cue in own if self._fits(cue, codebook.fields[cue.field])),

@@ -14,6 +14,7 @@ class Entry(Settings):
     short: tuple[str, ...]
     long: str
     when: str = ""
+    capitals: bool = False
     # The meaning is certain when it comes after one of `after`, and before one of `before`.
     after: Phrases = ()
     before: Phrases = ()
