@@ -5,7 +5,6 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
-from importlib.util import find_spec
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cartella.errors import UserError
+from cartella.errors import UserError, require_extra
 from cartella.hashing import fingerprint
 from cartella.study.roster import Encoder
 
@@ -22,15 +21,6 @@ VERSION = 1
 # Kept free in a window for the prefix and the special tokens.
 MARGIN_TOKENS = 12
 HUB_TIMEOUT_SECONDS = 10
-
-
-def require(module: str, extra: str, user: str) -> None:
-    """Looks for the module without importing it, which takes seconds."""
-    if find_spec(module) is None:
-        raise UserError(
-            f"{user} needs {module.replace('_', '-')}. In cartella's checkout, run: "
-            f'pip install ".[{extra}]" (docs/metrics.md shows how to avoid CUDA).'
-        )
 
 
 @contextmanager
@@ -78,7 +68,7 @@ def _build(source: str, encoder: Encoder, gpu: bool, revision: str | None = None
 @cache
 def load(encoder: Encoder, gpu: bool) -> Any:
     """With `gpu`, on one if there is any. A model that is at hand needs no network."""
-    require("sentence_transformers", "encoders", "an encoder")
+    require_extra("encoders", "sentence_transformers", user="an encoder")
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     from huggingface_hub import get_session, hf_hub_url
 

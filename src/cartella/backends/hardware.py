@@ -11,13 +11,18 @@ import psutil
 
 from cartella.backends.address import Address
 
+GPU_USE = {True: "GPU", False: "no GPU", None: "GPU use unknown"}
+
 
 def describe(address: Address, *, on_gpu: bool | None) -> str:
     """`on_gpu` is None where the server does not tell."""
-    gpu = {True: "GPU", False: "no GPU", None: "GPU use unknown"}[on_gpu]
     if not address.loopback:
-        return f"server {address.url}, {gpu}"
-    return f"{_machine()}, {_gpus() if on_gpu else gpu}"
+        return f"server {address.url}, {GPU_USE[on_gpu]}"
+    return this_machine(on_gpu=on_gpu)
+
+
+def this_machine(*, on_gpu: bool | None) -> str:
+    return f"{_machine()}, {_gpus() if on_gpu else GPU_USE[on_gpu]}"
 
 
 @cache

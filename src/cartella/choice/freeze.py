@@ -14,6 +14,7 @@ from cartella.run.looks import count_looks
 from cartella.run.request import Cell, RunOptions
 from cartella.run.result import Result
 from cartella.store import open_store
+from cartella.study.roster import tagger_in
 from cartella.study.tasks import Task
 from cartella.systems.answer import Answer
 
@@ -51,9 +52,16 @@ def candidates(boards: Sequence[Board], tasks: Sequence[Task], wish: Wish) -> li
             for one in boards
             if (one.scope.domain, one.scope.task, one.scope.split, one.scope.sampling) == asked
         ]
+        own = _for_taggers(own, {tagger_in(tag) for tag in wish.models})
         if own and (rows := _eligible(board := _board(own, wish), wish)):
             found.append(_candidate(board, best_of(rows), wish))
     return found
+
+
+def _for_taggers(boards: list[Board], named: set[str]) -> list[Board]:
+    """Those on the notes that the named taggers did not see; with none, on all the notes."""
+    sets = [one.scope.unseen_by for one in boards if named.issuperset(one.scope.unseen_by)]
+    return [one for one in boards if one.scope.unseen_by == max(sets, key=len, default=())]
 
 
 def _candidate(board: Board, row: Row, wish: Wish) -> Candidate:
@@ -94,7 +102,7 @@ def _board(boards: Sequence[Board], wish: Wish) -> Board:
 
 def _wished(board: Board, result: Result, wish: Wish) -> bool:
     models = {model.id for model in board.exam.study.roster.named(wish.models)}
-    if wish.models and (result.by_rules or result.model not in models):
+    if wish.models and (not result.prompted or result.model not in models):
         return result.model in models
     return not wish.prompts or result.prompt in wish.prompts
 

@@ -97,9 +97,11 @@ def run_race(
             raise UserError(unknown(f"{task} prompt", name, known))
     wanted = study.roster.named(models)
     names = dict.fromkeys(prompts or known)
-    cells = [Cell(task, one, name) for one in wanted for name in one.prompts(names)]
+    cells = [Cell(task, one, name) for one in wanted for name in one.prompts(task, names)]
     if not cells:
-        raise UserError(f"there is nothing to race: the study needs a model and a {task} prompt.")
+        needs = "--model tagger:NAME" if task is Task.NER else f"a model and a {task} prompt"
+        raise UserError(f"there is nothing to race: it needs {needs}.")
+    wanted = list({cell.model.id: cell.model for cell in cells}.values())
     with open_grid(study, options, cells) as grid:
         missing = [model for model in wanted if model.id not in grid.installed]
         if missing and (models or len(missing) == len(wanted)):

@@ -58,7 +58,7 @@ def certificate_lines(chosen: Candidate, one: Certificate) -> list[str]:
     tied = sum(row in chosen.board.tied for row in rivals)
     state = f"was already frozen on {one.frozen_on}" if chosen.certified else "is frozen"
     lines = [
-        f"{chosen.board.scope.task.capitalize()} {state} as {one.pin.name}"
+        f"{chosen.board.scope.task.heading} {state} as {one.pin.name}"
         + f" (digest {one.pin.digest[:12]})" * bool(one.pin.digest)
         + ".",
         f"  dev:  {one.headline} {one.dev} on {one.dev_notes} notes, "

@@ -10,7 +10,9 @@ from cartella import __version__
 from cartella.cli.answers import compare, score
 from cartella.cli.choosing import freeze, race
 from cartella.cli.corpus import apply
+from cartella.cli.downstream import downstream
 from cartella.cli.explore import explore
+from cartella.cli.ner import ner
 from cartella.cli.options import Host
 from cartella.cli.semantic import similar, subgroups, topics
 from cartella.errors import UserError
@@ -84,6 +86,8 @@ def report(
 
 for command in (score, compare, race, freeze, apply, explore, topics, similar, subgroups):
     app.command()(command)
+app.add_typer(ner, name="ner")
+app.command()(downstream)
 
 
 def main() -> None:

@@ -9,6 +9,7 @@ import typer
 
 from cartella.cli.options import AsJson, Cosine, Domain, Encoders, Gold, OneSplit
 from cartella.study.folder import DEFAULT_DOMAIN, Study
+from cartella.study.gold import Split
 from cartella.study.tasks import Task
 
 if TYPE_CHECKING:
@@ -16,6 +17,9 @@ if TYPE_CHECKING:
 
 Subset = Annotated[
     bool, typer.Option("--subset", help="The gold labels only some answers: skip the others.")
+]
+Fields = Annotated[
+    str, typer.Option(metavar="A,B", help="The gold labels only these fields: score no others.")
 ]
 
 
@@ -27,18 +31,22 @@ def score(
     domain: Domain = DEFAULT_DOMAIN,
     split: OneSplit = None,
     subset: Subset = False,
+    fields: Fields = "",
     cosine: Cosine = False,
     encoder: Encoders = None,
+    mismatches: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="List each mismatch in this table.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Score a file of answers against a gold file. Exits with 1 if some notes failed."""
-    from cartella.run.score import score_files
+    from cartella.run.score_lines import check_list, part_lines, remarks, write_list
     from cartella.tables.table import counted
     from cartella.tables.terminal import table_lines
 
-    study = Study.find(Path.cwd())
-    encoders = study.roster.pick_encoders(encoder or [], defaults=cosine)
-    scored = score_files(study, task, domain, gold, [answers], split, encoders, subset=subset)
+    if mismatches:
+        check_list(mismatches, task, [gold, answers])
+    scored = _scored(task, domain, gold, [answers], split, subset, fields, encoder, cosine)
     [grades], notes = scored.grades, len(scored.clusters)
     if as_json:
         metrics = {name: asdict(one) for name, one in grades.estimates.items()}
@@ -47,8 +55,12 @@ def score(
         )
     else:
         rows = [[name, str(one)] for name, one in grades.estimates.items()]
-        lines = [f"{counted(notes, 'note')}, {grades.failed_text}", *_remarks(task, scored)]
-        typer.echo("\n".join(lines + table_lines(["metric", "value [95%]"], rows)))
+        lines = [f"{counted(notes, 'note')}, {grades.failed_text}", *remarks(task, scored)]
+        lines += [*table_lines(["metric", "value [95%]"], rows), *part_lines(scored)]
+        typer.echo("\n".join(lines))
+    if mismatches:
+        write_list(mismatches, scored)
+        typer.echo(f"Wrote {mismatches}, which holds patient text.", err=as_json)
     raise typer.Exit(int(grades.failed > 0))
 
 
@@ -61,18 +73,17 @@ def compare(
     domain: Domain = DEFAULT_DOMAIN,
     split: OneSplit = None,
     subset: Subset = False,
+    fields: Fields = "",
     cosine: Cosine = False,
     encoder: Encoders = None,
     as_json: AsJson = False,
 ) -> None:
     """Test two files of answers note by note, as B minus A. Exits with 1 if some notes failed."""
-    from cartella.run.score import score_files
+    from cartella.run.score_lines import remarks
     from cartella.statistics.paired import p_text
     from cartella.tables.terminal import table_lines
 
-    study = Study.find(Path.cwd())
-    encoders = study.roster.pick_encoders(encoder or [], defaults=cosine)
-    scored = score_files(study, task, domain, gold, [a, b], split, encoders, subset=subset)
+    scored = _scored(task, domain, gold, [a, b], split, subset, fields, encoder, cosine)
     pairs, notes = scored.comparisons(), len(scored.clusters)
     failures = [f"{side}: {one.failed_text}" for side, one in zip("AB", scored.grades, strict=True)]
     failed = any(one.failed for one in scored.grades)
@@ -103,7 +114,7 @@ def compare(
         lines = [
             f"{notes} notes in {max(scored.clusters) + 1} independent clusters",
             *failures,
-            *_remarks(task, scored),
+            *remarks(task, scored),
             *table_lines(headers, rows),
             "p is two-sided and uncorrected: choose your metric before you look.",
         ]
@@ -111,13 +122,30 @@ def compare(
     raise typer.Exit(int(failed))
 
 
-def _remarks(task: Task, scored: "Scored") -> list[str]:
-    unlabelled = f'Not scored: {scored.unlabelled} with no "{task.key}" in the gold.'
-    hint = f"Only {scored.only_split} notes have answers. Did you mean --split {scored.only_split}?"
-    unscored = f"Not scored, with no labels in the gold: {', '.join(scored.unscored)}."
-    remarks = (
-        (unlabelled, scored.unlabelled),
-        (unscored, scored.unscored),
-        (hint, scored.only_split),
+def _scored(
+    task: Task,
+    domain: str,
+    gold: Path,
+    files: list[Path],
+    split: Split | None,
+    subset: bool,
+    fields: str,
+    encoder: list[str] | None,
+    cosine: bool,
+) -> "Scored":
+    from cartella.corpus.provenance import tagger_behind
+    from cartella.run.score import score_files
+
+    study = Study.find(Path.cwd())
+    return score_files(
+        study,
+        task,
+        domain,
+        gold,
+        files,
+        split,
+        study.roster.pick_encoders(encoder or [], defaults=cosine),
+        subset=subset,
+        fields=fields.replace(",", " ").split(),
+        taggers=[saved for path in files if (saved := tagger_behind(study, path))],
     )
-    return [line for line, applies in remarks if applies]

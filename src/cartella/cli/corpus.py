@@ -21,7 +21,8 @@ def apply(
     model: Annotated[
         str | None,
         typer.Option(
-            metavar="TAG", help="A model, or rules. Default: the frozen choice, or rules."
+            metavar="TAG",
+            help="A model, tagger:NAME, or rules. Default: the frozen choice, or rules.",
         ),
     ] = None,
     prompt: Annotated[
@@ -43,7 +44,7 @@ def apply(
         typer.Option(metavar="ADDRESS", help="A Dask scheduler, with a server beside each worker."),
     ] = None,
 ) -> None:
-    """Correct a file of notes, or extract their values. Exits with 1 if some notes failed."""
+    """Correct notes, extract their values or mark their spans. Exits with 1 if some failed."""
     from cartella.corpus import applying
     from cartella.corpus.job import apply_to_file
     from cartella.corpus.notes import read_notes

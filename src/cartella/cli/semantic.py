@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from cartella.cli.options import Domain, IdColumn, NotesFile, Sheet, TextColumn
-from cartella.errors import UserError
+from cartella.errors import UserError, require_extra
 from cartella.study.folder import DEFAULT_DOMAIN
 
 AUTO, DEFAULT_ENCODER = "auto", "sapbert"
@@ -65,14 +65,13 @@ def topics(
     sheet: Sheet = None,
 ) -> None:
     """Find the topics of the notes with BERTopic, raw beside corrected."""
-    from cartella.backends.encoder import require
     from cartella.semantic.job import open_job
     from cartella.semantic.terminal import topic_lines, topic_warnings
     from cartella.semantic.topics import find_topics
     from cartella.tables.terminal import status_line
 
     wanted = _count("--topics", number, 1000)
-    require("bertopic", "topics", "topics")
+    require_extra("topics", "bertopic", user="topics")
     job = open_job(notes, domain, (id_column, text_column, sheet), out, table, corrected)
     with status_line() as show:
         found = find_topics(
@@ -116,13 +115,12 @@ def similar(
     sheet: Sheet = None,
 ) -> None:
     """Find the past cases nearest to a query or a note, with filters on their values."""
-    from cartella.backends.encoder import require
     from cartella.semantic.job import open_job
     from cartella.semantic.similar import search
     from cartella.semantic.terminal import similar_lines
     from cartella.tables.terminal import status_line
 
-    require("sentence_transformers", "encoders", "similar")
+    require_extra("encoders", "sentence_transformers", user="similar")
     job = open_job(notes, domain, (id_column, text_column, sheet), out, answers=values)
     with status_line() as show:
         found = search(

@@ -6,11 +6,12 @@ from pathlib import Path
 
 from cartella.backends.chat import MOST_SLOTS
 from cartella.corpus.applier import Applier, note_text
-from cartella.corpus.source import choose_source
+from cartella.corpus.source import Source, choose_source
 from cartella.errors import UserError, unknown
 from cartella.lexer.lexer import Lexer
 from cartella.run.generator import Generator
 from cartella.run.place import open_executor
+from cartella.run.tagging import TaggerLine, as_installed, foreign
 from cartella.run.window import likely_window
 from cartella.store import open_store, sole_run
 from cartella.study.folder import DEFAULT_DOMAIN, Study
@@ -20,6 +21,8 @@ from cartella.systems.answer import Answer
 from cartella.systems.build import model_system, thinking_of
 from cartella.systems.caller import Caller
 from cartella.systems.rules import Rules
+from cartella.systems.tagged import Tagged
+from cartella.taggers.saved import find_tagger
 
 # The window first fits a note of this length, and grows for a longer one.
 USUAL_NOTE = 500
@@ -50,6 +53,10 @@ def applying(
     if source.model == RULES:
         yield Applier(source, own, Rules(job, lexer))
         return
+    if source.model.tagger:
+        with _tagging(found, source, job, lexer) as applier:
+            yield applier
+        return
     roster, prompts, pin = found.roster, own.prompts(job), source.frozen and source.frozen.pin
     prompts.check(source.prompt)
     with (
@@ -57,7 +64,11 @@ def applying(
         open_store(found.store_dir) as store,
         open_executor(host, cluster, roster.limits) as executor,
     ):
-        installed = source.installed(executor.find(source.model, fetch=False), executor.missing)
+        if (installed := executor.find(source.model, fetch=False)) is None:
+            raise UserError(
+                f"{source.model.tag} is not installed. {executor.missing(source.model)}"
+            )
+        source.check_digest(installed)
         options = pin.options if pin else roster.options(source.model, DEFAULT_SAMPLING)
         thinking = pin.thinking if pin else thinking_of(source.model, installed)
         caller = Caller(prompts, source.prompt, options, thinking, roster.limits)
@@ -68,6 +79,21 @@ def applying(
             Generator(store, installed, executor.line(installed, window, jobs))
         ) as replies:
             yield Applier(source, own, system, caller, replies)
+
+
+@contextmanager
+def _tagging(study: Study, source: Source, task: Task, lexer: Lexer) -> Iterator[Applier]:
+    domain = lexer.domain
+    saved = find_tagger(study, domain.folder.name, source.model.tagger)
+    if task is Task.EXTRACTION and (why := foreign(saved, domain.codebook)):
+        raise UserError(f"{source.model.tag} {why}")
+    source.check_digest(installed := as_installed(saved))
+    with (
+        sole_run(study.store_dir),
+        open_store(study.store_dir) as store,
+        closing(Generator(store, installed, TaggerLine(saved))) as replies,
+    ):
+        yield Applier(source, domain, Tagged(task, lexer), None, replies)
 
 
 def apply(

@@ -8,6 +8,7 @@ from pathlib import Path
 from cartella.corpus.notes import Notes
 from cartella.study.codebook import Codebook
 from cartella.study.columns import ID, added_name
+from cartella.study.spans import as_rows
 from cartella.study.tasks import Task
 from cartella.study.typed import cell_type, typed
 from cartella.systems.answer import Answer
@@ -28,7 +29,7 @@ def write_lines(out: Path, task: Task, notes: Notes, answers: Mapping[str, Answe
     def rest(answer: Answer) -> str:
         keys = {
             "status": answer.status,
-            task.key: getattr(answer, task.key),
+            task.key: as_rows(answer.spans) if task is Task.NER else getattr(answer, task.key),
             "evidence": answer.evidence,
             "flags": list(map(str, answer.flags)),
         }
@@ -55,7 +56,7 @@ def own_columns(notes: Notes) -> list[str]:
 
 def added_columns(notes: Notes, task: Task, codebook: Codebook) -> dict[str, str]:
     """Our columns, each with the name that it gets beside the user's."""
-    values = [task.key] if task is Task.CORRECTION else list(codebook.fields)
+    values = list(codebook.fields) if task is Task.EXTRACTION else [task.key]
     ids = [ID] * (name_key(notes.id_column or "") != ID)
     evidence = ["evidence"] * (task is Task.EXTRACTION)
     own = own_columns(notes)
@@ -89,6 +90,9 @@ def _cells(task: Task, codebook: Codebook, answer: Answer) -> list[Cell]:
     outcome = [str(answer.status), FLAG_SEPARATOR.join(map(str, answer.flags)) or None]
     if task is Task.CORRECTION:
         return [answer.corrected or None, *outcome]
+    if task is Task.NER:
+        spans = json.dumps(as_rows(answer.spans), ensure_ascii=False)
+        return [None if answer.failed else spans, *outcome]
     given = answer.fields
     values = [typed(codebook, one, given[one]) if one in given else None for one in codebook.fields]
     evidence = json.dumps(answer.evidence, ensure_ascii=False) if answer.evidence else None

@@ -13,12 +13,16 @@ import pydantic
 from cartella import __version__
 from cartella.corpus.applier import Applier
 from cartella.corpus.notes import Notes
+from cartella.errors import UserError
 from cartella.hashing import fingerprint
 from cartella.lexer import lexer
+from cartella.study.folder import Study
 from cartella.study.tasks import Task
 from cartella.systems.answer import Answer
+from cartella.tables.records import read_json
 from cartella.tables.text import write_text
 from cartella.tables.writing import OWNER_ONLY
+from cartella.taggers.saved import Saved, list_taggers
 
 
 class Output(pydantic.BaseModel):
@@ -74,6 +78,8 @@ def describe_system(applier: Applier, task: Task) -> dict[str, Any]:
         "lexer_version": lexer.VERSION,
         "frozen": frozen and frozen.model_dump(mode="json", exclude={"pin"}),
     }
+    if source.model.tagger and applier.installed:
+        described["tagger"] = {"name": source.model.tagger, "digest": applier.installed.digest}
     if caller and applier.installed:
         described |= {
             "installed": asdict(applier.installed),
@@ -82,6 +88,22 @@ def describe_system(applier: Applier, task: Task) -> dict[str, Any]:
             "thinking": caller.thinking,
         }
     return described
+
+
+def tagger_behind(study: Study, answers: Path) -> Saved | None:
+    """The tagger that gave a file's answers, by its record. It knows which notes it saw."""
+    if not (path := record_path(answers)).exists():
+        return None
+    record = read_json(path, Provenance)
+    if not (tagger := record.system.get("tagger")):
+        return None
+    for saved in list_taggers(study, record.domain):
+        if saved.card.digest == tagger["digest"]:
+            return saved
+    raise UserError(
+        f"{answers}: is the work of a tagger, {tagger['name']}, that this study no longer has as "
+        "it was, so the notes that it learnt from cannot be left out. Run `cartella apply` again."
+    )
 
 
 def write_record(

@@ -1,6 +1,5 @@
 """Decide what answers the notes: the model that was named, the frozen choice, or the rules."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from cartella.backends.chat import InstalledModel
@@ -8,7 +7,7 @@ from cartella.errors import UserError, unknown
 from cartella.run.frozen import Certificate, frozen_path, read_frozen
 from cartella.study.domain import Domain
 from cartella.study.folder import Study
-from cartella.study.roster import RULES, RULES_PROMPT, Model
+from cartella.study.roster import RULES, RULES_PROMPT, TAGGER, Model
 from cartella.study.tasks import Task
 
 DEFAULT_PROMPT = "grounded"
@@ -23,23 +22,18 @@ class Source:
     by_default: bool = False
 
     def __str__(self) -> str:
-        name = "the rules" if self.model == RULES else f"{self.model.id}/{self.prompt}"
+        name = f"{self.model.id}/{self.prompt}" if self.model.prompted else self.model.tag
+        name = "the rules" if self.model == RULES else name
         if one := self.frozen:
             return f"the frozen choice, {name}: {one.headline} {one.score} on test"
         return name + ", since no choice is frozen and no model is named" * self.by_default
 
-    def installed(
-        self, found: InstalledModel | None, missing: Callable[[Model], str]
-    ) -> InstalledModel:
-        model = self.model
-        if found is None:
-            raise UserError(f"{model.tag} is not installed. {missing(model)}")
+    def check_digest(self, found: InstalledModel) -> None:
         if self.frozen and found.digest != self.frozen.pin.digest:
             raise UserError(
-                f"{model.tag} has digest {found.digest[:12]} now, but was frozen with "
+                f"{self.model.tag} has digest {found.digest[:12]} now, but was frozen with "
                 f"{self.frozen.pin.digest[:12]}. {WAYS_OUT}"
             )
-        return found
 
 
 def choose_source(
@@ -65,10 +59,14 @@ def _named(study: Study, domain: Domain, task: Task, tag: str, prompt: str | Non
     if others and model.id != tag:
         names = ", ".join(one.id for one in (model, *others))
         raise UserError(f"the roster has {tag} more than once. Name one of: {names}.")
-    if model == RULES:
-        if prompt not in (None, RULES_PROMPT):
-            raise UserError("the rules take no --prompt. Drop it, or name another --model.")
-        return Source(RULES, RULES_PROMPT)
+    if not (own := model.prompts(task, [DEFAULT_PROMPT])):
+        able = "a model" if model.tagger else f"{TAGGER}:NAME"
+        raise UserError(f"{model.tag} cannot do {task}. As --model, name {able} or rules.")
+    if not model.prompted:
+        if prompt not in (None, *own):
+            who = "a tagger takes" if model.tagger else "the rules take"
+            raise UserError(f"{who} no --prompt. Drop it, or name another --model.")
+        return Source(model, own[0])
     known = domain.prompts(task).files
     if (prompt := prompt or DEFAULT_PROMPT) not in known:
         raise UserError(unknown(f"{task} prompt", prompt, known))

@@ -26,8 +26,7 @@ def metric_hash(exam: Exam) -> str:
     modules = [getattr(metric, "__module__", "") for metric in grader.scorecard.metrics]
     if not all(module.startswith("cartella.") for module in modules):
         # Its score on a fixed answer also shows a change in code that the scorecard imports.
-        copy = next(one for one in exam.baselines if one.model == "copy")
-        probe = copy.grades.estimates[exam.headline].value
+        probe = exam.floors[-1].grades.estimates[exam.headline].value
         parts += [_own_code(read_text(grader.path)), round(probe or 0, 3)]
     return fingerprint(*parts)
 

@@ -15,7 +15,7 @@ from cartella.run.grid import Grid
 from cartella.run.request import Cell, RunOptions
 from cartella.run.result import Result
 from cartella.study.folder import Study
-from cartella.study.roster import DEFAULT_SAMPLING, RULES
+from cartella.study.roster import DEFAULT_SAMPLING
 from cartella.study.selection import notes_hash
 from cartella.tables.records import read_json
 
@@ -51,7 +51,9 @@ class Shelf:
 
     def folder(self, cell: Cell) -> Path:
         root = self.study.records_dir / "baselines"
-        return root / self._domain / cell.task / self._set / cell.model.id
+        exam = self.grid.exams.get(cell.task)
+        unseen = [f"unseen-by-{name}" for name in (exam.scope.unseen_by if exam else ())]
+        return root / self._domain / cell.task / "-".join([self._set, *unseen]) / cell.model.id
 
     def files(self, cell: Cell) -> dict[str, Path]:
         """The baselines of the cell's model and task, by prompt."""
@@ -109,9 +111,9 @@ class Shelf:
         changes = []
         if not new and best.requests_hash != requests:
             changes.append(
-                "The lexer, its cue lists or its words changed."
-                if cell.model == RULES
-                else "The prompt, its schema or its options changed."
+                "The prompt, its schema or its options changed."
+                if cell.model.prompted
+                else "The lexer, its cue lists or its words changed."
             )
         if best.digest != installed.digest:
             changes.append(

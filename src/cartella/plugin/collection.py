@@ -1,14 +1,16 @@
 """Make one case for each task, model and prompt, grouped by model. No server is needed."""
 
 from collections.abc import Generator
+from contextlib import suppress
 
 import pytest
 
 from cartella.errors import UserError, unknown
 from cartella.plugin.state import CELL, STATE, State, stopping_on_mistakes
 from cartella.run.request import Cell
+from cartella.study.domain import Domain
 from cartella.study.folder import Study
-from cartella.study.roster import UNLISTED, Model
+from cartella.study.roster import TAGGER, UNLISTED, Model
 from cartella.study.tasks import Task
 
 
@@ -20,7 +22,7 @@ def pytest_configure(config: pytest.Config) -> None:
     labels = {label for model in study.roster.models for label in _labels(model)}
     for task in Task:
         config.addinivalue_line("markers", f"{task}: cases of the {task} task")
-    for label in sorted(labels | {UNLISTED}):
+    for label in sorted(labels | {UNLISTED, TAGGER}):
         config.addinivalue_line("markers", f"{label}: cases of this model family or size class")
 
 
@@ -60,7 +62,15 @@ def _task(item: pytest.Item) -> Task:
 
 
 def _models(config: pytest.Config) -> dict[str, Model]:
-    return {one.id: one for one in config.stash[STATE].study.roster.named(config.option.model)}
+    models = config.stash[STATE].study.models(config.option.domain, config.option.model)
+    return {one.id: one for one in models}
+
+
+def _has_spans(domain: Domain) -> bool:
+    """A mistake in the gold is reported when the run opens it."""
+    with suppress(UserError):
+        return any(note.labelled_for(Task.NER) for note in domain.gold)
+    return False
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
@@ -68,12 +78,15 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         return
     config, state = metafunc.config, metafunc.config.stash[STATE]
     state.collected = True
-    prompts = state.study.domain(config.option.domain).prompts(_task(metafunc.definition)).files
+    domain, task = state.study.domain(config.option.domain), _task(metafunc.definition)
+    prompts = domain.prompts(task).files
     pairs = [
         pytest.param(name, prompt, marks=[getattr(pytest.mark, one) for one in _labels(model)])
         for name, model in _models(config).items()
-        for prompt in model.prompts(prompts)
+        for prompt in model.prompts(task, prompts)
     ]
+    if task is Task.NER and pairs and not _has_spans(domain):
+        pairs = []
     # Parameters are plain names, because pytest-benchmark writes each one into its JSON.
     metafunc.parametrize(("model", "prompt"), pairs, indirect=["model"], scope="session")
 
@@ -97,10 +110,16 @@ def pytest_collection_modifyitems(
     dropped = [
         item
         for item, cell in cells.items()
-        if wanted and cell.prompt not in cell.model.prompts(wanted)
+        if wanted and cell.prompt not in cell.model.prompts(cell.task, wanted)
     ]
     config.hook.pytest_deselected(items=dropped)
     rank = {name: position for position, name in enumerate(models)}
     kept = [item for item in cases if item not in dropped]
     kept.sort(key=lambda item: (rank[cells[item].model.id], cells[item].task, cells[item].prompt))
-    items[:] = [item for item in items if CELL not in item.stash] + kept
+    # Most runs have no tagger, and then no use for that skipped case.
+    others = [item for item in items if CELL not in item.stash and not _is_idle_ner(item)]
+    items[:] = others + kept
+
+
+def _is_idle_ner(item: pytest.Item) -> bool:
+    return "case" in getattr(item, "fixturenames", ()) and _task(item) is Task.NER

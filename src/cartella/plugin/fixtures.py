@@ -44,8 +44,11 @@ def grid(request: pytest.FixtureRequest) -> Iterator[Grid]:
 def model(request: pytest.FixtureRequest, grid: Grid) -> Iterator[Generator]:
     """One model: loaded and warmed on first need, unloaded after its last case."""
     state = request.config.stash[STATE]
-    listed = state.study.roster.named(request.config.option.model)
+    listed = state.study.models(request.config.option.domain, request.config.option.model)
     wanted = next(one for one in listed if one.id == request.param)
+    if excuse := grid.excused.get(wanted.id):
+        state.excused.append(excuse)
+        pytest.skip(excuse)
     if wanted.id not in grid.installed:
         with stopping_on_mistakes():
             advice = state.missing[wanted.tag] = grid.missing(wanted)

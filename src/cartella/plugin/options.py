@@ -22,7 +22,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         action="append",
         default=[],
         metavar="TAG",
-        help="run this model, in the roster or not, or `rules` (repeatable; default: the roster)",
+        help="run this model, in the roster or not, `rules` or `tagger:NAME` (repeatable; "
+        "default: the roster and the trained taggers)",
     )
     add(
         "--prompt",
@@ -65,4 +66,5 @@ def run_options(config: pytest.Config) -> RunOptions:
         cosine=given.cosine,
         encoders=given.encoder,
         cluster=given.cluster,
+        models_named=bool(given.model),
     )

@@ -25,6 +25,8 @@ class State:
     results: list["Result"] = field(default_factory=list)
     missing: dict[str, str] = field(default_factory=dict)
     """How to get each model that was skipped."""
+    excused: list[str] = field(default_factory=list)
+    """Why each tagger that was skipped was."""
     unlabelled: set[Task] = field(default_factory=set)
     shelf: "Shelf | None" = None
     """Set when the run saves baselines or gates."""

@@ -24,6 +24,7 @@ def pytest_sessionfinish(session: pytest.Session) -> Generator[None]:
         return
     lines = config.stash[LINES] = _missing(state, verbose=not state.results or config.option.model)
     lines += [f'Skipped {task}: no gold note has "{task.key}".' for task in state.unlabelled]
+    lines += [f"Skipped, as {excuse}" for excuse in state.excused]
     if state.in_mid_case:
         lines.append("Stopped early. The replies so far are stored: run again to resume.")
     if state.results:
@@ -88,7 +89,8 @@ def _why_nothing_ran(session: pytest.Session, state: State) -> str:
         return "every selected case was skipped. -rs shows why."
     return (
         "the selection matches none. List the cases with --collect-only; "
-        "name a model outside the roster with --model TAG."
+        "name a model outside the roster with --model TAG. test_ner needs gold with spans "
+        "(--domain cardiology has some), and a trained tagger or --model rules."
     )
 
 

@@ -1,16 +1,16 @@
 """Every table of a board's analysis."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
 
 import numpy as np
 
 from cartella.report.averages import Averages
 from cartella.report.boards import Board, Row
+from cartella.report.features import feature_tables
 from cartella.report.table import DIFFERENCE, SECONDS, Line, Table
-from cartella.scoring.fields import Tally
-from cartella.statistics.bootstrap import Estimate, ratio
+from cartella.statistics.bootstrap import ratio
 from cartella.statistics.paired import p_text
+from cartella.study.tasks import Task
 
 BEST_SHOWN = 10
 
@@ -18,11 +18,11 @@ BEST_SHOWN = 10
 def analyse(board: Board) -> list[Table]:
     tables = [
         _best(board),
-        as_applied(board),
+        *[as_applied(board)] * (board.scope.task is not Task.NER),
         _front(board),
         *Averages(board).tables(),
         *_noise(board),
-        _fields(board),
+        *feature_tables(board),
     ]
     return [table for table in tables if table.lines]
 
@@ -120,23 +120,3 @@ def _noise(board: Board) -> Iterator[Table]:
         f"seed each time and {board.scope.sampling} sampling."
     )
     yield Table("noise", "Run-to-run noise", caption, [lines])
-
-
-def field_line(tally: Tally) -> Line:
-    ratios = tally.confusion.ratios().items()
-    scores = {name: part / whole if whole else Estimate() for name, (part, whole) in ratios}
-    counts = {name.upper(): count for name, count in asdict(tally.confusion).items()}
-    kinds = {name.replace("_", " "): n for name, n in asdict(tally).items() if name != "right"}
-    return {**scores, **counts, **kinds}
-
-
-def _fields(board: Board) -> Table:
-    best, fields = board.ranked[0].result, board.exam.domain.codebook.fields
-    tallies = [(name, one) for name, one in best.grades.fields.items() if fields[name].normalised]
-    return Table(
-        "fields",
-        "The best configuration, field by field",
-        f"{best.name}, by normalised value. A wrong value is one FP and one FN; one that differs "
-        "in format only is a TP. A field with few values has a noisy score.",
-        [[{"field": name, **field_line(one)} for name, one in tallies]],
-    )

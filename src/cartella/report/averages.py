@@ -62,7 +62,7 @@ class Averages:
         self._board = board
         # The lost notes of an incomplete row say nothing of its model, so it counts as a hole.
         self._rows = [
-            row for row in board.ranked if not (row.result.unanswered or row.result.by_rules)
+            row for row in board.ranked if row.result.prompted and not row.result.unanswered
         ]
         self._facts = [self._facts_of(row) for row in self._rows]
 

@@ -14,9 +14,13 @@ from cartella.statistics.bootstrap import Estimate, Floats
 from cartella.statistics.paired import Comparison, compare
 from cartella.statistics.ranking import Resolution, Standing, resolution, standings
 from cartella.study.folder import DEFAULT_DOMAIN
-from cartella.study.roster import DEFAULT_SAMPLING
+from cartella.study.roster import DEFAULT_SAMPLING, TAGGER
+from cartella.taggers.saved import Card
 
-BUILT_IN = re.compile("(word|foef|exact|norm)_(accuracy|precision|recall|f1)|bleu_[1-4]")
+MENTIONED = "mentioned_f1"
+BUILT_IN = re.compile(
+    "(word|foef|exact|norm|mentioned|span)_(accuracy|precision|recall|f1)|bleu_[1-4]"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +81,7 @@ class Board:
     def title(self) -> str:
         scope = self.scope
         parts = [scope.domain, f"{self.notes} {scope.split} note{'s' * (self.notes != 1)}"]
+        parts += [f"unseen by {' and '.join(scope.unseen_by)}"] * bool(scope.unseen_by)
         parts += [f"{scope.repeats} repeats"] * (scope.repeats > 1)
         parts += [f"{scope.sampling} sampling"] * (scope.sampling != DEFAULT_SAMPLING)
         return ", ".join(parts)
@@ -86,6 +91,7 @@ class Board:
         """Names the board's files."""
         scope = self.scope
         parts = [scope.domain, scope.task, scope.split]
+        parts += [f"unseen-by-{name}" for name in scope.unseen_by]
         parts += [f"{self.notes}-notes"] * self.smoke
         parts += [f"{scope.sampling}-sampling"] * (scope.sampling != DEFAULT_SAMPLING)
         parts += [f"{scope.repeats}-repeats"] * (scope.repeats > 1)
@@ -100,6 +106,7 @@ class Board:
         words = ["pytest benchmarks"]
         words += [f"--domain {self.scope.domain}"] * (self.scope.domain != DEFAULT_DOMAIN)
         words += [f"--split {self.scope.split}"] * (self.scope.split != "dev")
+        words += [f"--model {TAGGER}:{name}" for name in self.scope.unseen_by]
         return " ".join(words)
 
     @property
@@ -121,15 +128,22 @@ class Board:
     def metrics(self) -> list[str]:
         """Every metric as given but the headline, the scorecard's `columns` first."""
         names = [name for one in self.results for name in one.grades.estimates]
-        ordered = dict.fromkeys([*self.scorecard.columns, *names])
+        ordered = dict.fromkeys(
+            [*[MENTIONED] * (MENTIONED in names), *self.scorecard.columns, *names]
+        )
         return [one for one in ordered if one not in (self.exam.headline, *self.exam.audited)]
 
     @property
     def shown_metrics(self) -> list[str]:
-        """The headline, the scorecard's `columns`, and any cosines."""
-        return list(
-            dict.fromkeys([self.scorecard.headline, *self.scorecard.columns, *self.cosines])
-        )
+        """The headline, any F1 on mentioned fields, the scorecard's `columns`, and any cosines."""
+        mentioned = [name for name in self.metrics if name == MENTIONED]
+        names = [self.scorecard.headline, *mentioned, *self.scorecard.columns, *self.cosines]
+        return list(dict.fromkeys(names))
+
+    @property
+    def taggers(self) -> dict[str, Card]:
+        results = [row.result for row in self.ranked if row.result.tagger]
+        return {one.model: self.exam.tagger(one.tagger).card for one in results}
 
     @property
     def own_metrics(self) -> list[str]:

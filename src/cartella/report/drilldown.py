@@ -6,12 +6,14 @@ from contextlib import suppress
 from rapidfuzz.distance import Indel
 
 from cartella.errors import UserError
-from cartella.report.analysis import field_line
 from cartella.report.boards import Board, Row
+from cartella.report.features import field_line
 from cartella.report.table import shown
 from cartella.scoring.fields import outcomes
+from cartella.scoring.spans import span_pair
 from cartella.scoring.words import word_counts, written_words
 from cartella.study.gold import Note
+from cartella.study.spans import Span
 from cartella.study.tasks import Task
 from cartella.systems.answer import Answer
 
@@ -29,7 +31,25 @@ def word_diff(gold: str, answer: str) -> list[tuple[str, str]]:
     return pieces
 
 
+def _quoted(note: Note, span: Span) -> str:
+    return f"[{span.label}: {note.text[span.start : span.end]}] "
+
+
+def _gold(note: Note, task: Task) -> object:
+    if task is Task.NER:
+        return "".join(_quoted(note, span) for span in note.spans or ())
+    return getattr(note, task.key)
+
+
 def _answer(board: Board, note: Note, answer: Answer) -> dict[str, object]:
+    if board.scope.task is Task.NER:
+        gold, given = map(set, span_pair(note, answer, board.exam.domain.codebook))
+        sides = {"": gold & given, "missed": gold - given, "invented": given - gold}
+        marked = sorted((span, kind) for kind, own in sides.items() for span in own)
+        return {
+            "words": {kind: len(own) for kind, own in sides.items() if kind},
+            "diff": [(kind, _quoted(note, span)) for span, kind in marked],
+        }
     if board.scope.task is Task.CORRECTION:
         counts = word_counts(answer.corrected, note.corrected or "")
         kinds = {"missed": counts.fn, "invented": counts.fp}
@@ -80,7 +100,7 @@ def drilldown(board: Board, wanted: Collection[str]) -> dict[str, object]:
             + f", run {run + 1}" * (board.scope.repeats > 1),
             "id": note.id,
             "text": note.text,
-            "gold": getattr(note, board.scope.task.key),
+            "gold": _gold(note, board.scope.task),
         }
         for run in range(board.scope.repeats)
         for note in exam.notes
@@ -91,8 +111,9 @@ def drilldown(board: Board, wanted: Collection[str]) -> dict[str, object]:
         with suppress(UserError):
             configurations.append(_configuration(board, row))
     return {
-        "title": f"{board.scope.task.capitalize()}: {board.title}",
+        "title": f"{board.scope.task.heading}: {board.title}",
         "metric": exam.headline,
+        "unit": "Spans" if board.scope.task is Task.NER else "Words",
         "fields": [[name, field.normalised] for name, field in fields.items()],
         "notes": notes,
         "configurations": configurations,

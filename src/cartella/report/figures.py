@@ -35,6 +35,7 @@ def _lines(board: Board, row: Row) -> Iterator[dict[str, object]]:
         "against_best": row.place,
         "p_against_best": row.standing.p,
         "pareto_front": row in board.front,
+        "unseen_by": " ".join(scope.unseen_by),
     }
     measures: list[tuple[str, Estimate, list[Ratio]]] = [
         *((name, one, result.grades.counts[name]) for name, one in result.grades.estimates.items()),

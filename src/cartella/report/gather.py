@@ -18,7 +18,9 @@ def gather(study: Study, store: Store) -> tuple[list[Board], Counter[str]]:
     """The boards, and how many results were left out for each reason."""
     by_scope: defaultdict[Scope, list[Result]] = defaultdict(list)
     for result in map(Result.model_validate_json, store.results()):
-        if result.setup:
+        taggers = result.scope.unseen_by
+        # What went with a deleted tagger is not missed.
+        if result.setup and all(one in study.tagger_names(result.scope.domain) for one in taggers):
             by_scope[result.scope].append(result)
     boards: dict[tuple[Scope, str], Board] = {}
     left_out: Counter[str] = Counter()

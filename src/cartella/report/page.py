@@ -47,7 +47,7 @@ def _heat_map(board: Board) -> HeatMap:
 
 def _setups(board: Board) -> list[tuple[str, Setup]]:
     """Each model once for every digest and server version that it was run with."""
-    setups = [(one.model, one.setup) for one in board.results if one.setup and not one.by_rules]
+    setups = [(one.model, one.setup) for one in board.results if one.setup and one.prompted]
     setups.sort(key=lambda pair: (pair[0], pair[1].load_seconds or 0))
     return list({(name, setup.installed): (name, setup) for name, setup in setups}.values())
 

@@ -32,9 +32,11 @@ def _board_lines(board: Board) -> list[str]:
         "s/note",
         "scorecard",
     ]
-    lines = ["", f"{board.scope.task.capitalize()}: {board.title}", *table_lines(headers, rows)]
+    lines = ["", f"{board.scope.task.heading}: {board.title}", *table_lines(headers, rows)]
     if unlabelled := board.exam.unlabelled:
         lines.insert(2, f'Not scored: {unlabelled} with no "{board.scope.task.key}".')
+    if seen := board.exam.seen:
+        lines.insert(2, f"Not scored, for any system: {seen} that a tagger learnt from.")
     if unscored := board.exam.unscored:
         lines.insert(2, f"Not scored, with no labels in the gold: {', '.join(unscored)}.")
     lines += [f"and {len(hidden)} more in the report"] * bool(hidden)

@@ -64,6 +64,8 @@ def _domain(study: Study, name: str) -> Iterator[Finding]:
     for task in Task:
         splits = Counter(note.split for note in domain.gold if note.labelled_for(task))
         prompts = list(domain.prompts(task).files)
+        if task is Task.NER and not splits:
+            continue
         with open_store(study.store_dir) as store:
             for split in splits:
                 scope = Scope(name, task, split, None, DEFAULT_SAMPLING, 1)
@@ -71,7 +73,9 @@ def _domain(study: Study, name: str) -> Iterator[Finding]:
                 if unscored := ", ".join(exam.unscored):
                     yield Finding("note", f"{name}: no {split} note has labels for {unscored}")
         notes = f"{splits['dev']} dev and {splits['test']} test notes"
-        yield Finding("ok" if splits else "note", f"{name} {task}: {notes}, {len(prompts)} prompts")
+        taggers = f"{len(study.tagger_names(name))} taggers"
+        systems = taggers if task is Task.NER else f"{len(prompts)} prompts"
+        yield Finding("ok" if splits else "note", f"{name} {task}: {notes}, {systems}")
 
 
 def _git(study: Study) -> Iterator[Finding]:

@@ -11,13 +11,14 @@ from cartella.hashing import fingerprint
 from cartella.lexer.lexer import Lexer
 from cartella.run.looks import record_look
 from cartella.run.result import Result, Scope, Setup, Timing
+from cartella.run.tagging import unseen
 from cartella.scoring.audit import applied_name, audit_names
 from cartella.scoring.grader import DEFINITIONS_VERSION, GRADES_VERSION, Grader
 from cartella.statistics.bootstrap import Floats, Ratio, cluster_sums
 from cartella.store import Store
 from cartella.study.domain import Domain
 from cartella.study.folder import Study
-from cartella.study.roster import RULES, Encoder, Model
+from cartella.study.roster import RULES, TAGGER, TAGGER_PROMPT, Encoder, Model
 from cartella.study.selection import labelled, never_scored, notes_hash, refuse_overlap, sample
 from cartella.systems.answer import Answer, answers_hash
 from cartella.systems.baselines import FLOORS, baselines
@@ -25,6 +26,8 @@ from cartella.systems.build import model_system, thinking_of
 from cartella.systems.caller import Caller
 from cartella.systems.rules import Rules
 from cartella.systems.system import Ask, System
+from cartella.systems.tagged import Tagged
+from cartella.taggers.saved import Saved, find_tagger
 
 
 class Exam:
@@ -42,12 +45,22 @@ class Exam:
         if scope.split == "test":
             dev = [note for note in domain.gold if note.split == "dev"]
             refuse_overlap(pool, dev, "A test note must be unseen: put both in one split.")
-        self.pool = pool
-        self.notes = sample(pool, scope.limit)
+        self.pool = unseen(pool, [self.tagger(name) for name in scope.unseen_by])
+        self.seen = len(pool) - len(self.pool)
+        if not self.pool:
+            raise UserError(
+                f"{' or '.join(f'{TAGGER}:{name}' for name in scope.unseen_by)} learnt from every "
+                f"one of the {len(pool)} {scope.split} notes, so none can score it. "
+                + ("Use --split test." if scope.split == "dev" else "Label new ones.")
+            )
+        self.notes = sample(self.pool, scope.limit)
         self.prompts = domain.prompts(scope.task)
         self.grader = Grader(study, scope.task, domain.codebook, self.notes, encoders)
         self.lexer = Lexer(domain)
         self._prompt_hashes: dict[str, str] = {}
+
+    def tagger(self, name: str) -> Saved:
+        return find_tagger(self.study, self.scope.domain, name)
 
     @cached_property
     def data_hash(self) -> str:
@@ -110,7 +123,7 @@ class Exam:
         return self._prompt_hashes[prompt]
 
     def requests_hash(self, system: System) -> str:
-        if (request := system.warm_up) is None:
+        if (request := system.warm_up) is None or isinstance(system, Tagged):
             return fingerprint(self.lexer.hash, [note.text for note in self.notes])
         settings = request.schema, request.options, request.thinking, request.max_context
         return fingerprint(self.prompt_hash(system.prompt), settings)
@@ -118,12 +131,19 @@ class Exam:
     def system(self, model: Model, installed: InstalledModel, prompt: str) -> System:
         if model == RULES:
             return Rules(self.scope.task, self.lexer)
+        if model.tagger:
+            return Tagged(self.scope.task, self.lexer)
         roster, thinking = self.study.roster, thinking_of(model, installed)
         options = roster.options(model, self.scope.sampling)
         caller = Caller(self.prompts, prompt, options, thinking, roster.limits)
         return model_system(self.scope.task, self.lexer, caller)
 
     def has_prompt(self, model: str, prompt: str) -> bool:
+        """Whether the study still has this configuration."""
+        if prompt == TAGGER_PROMPT:
+            entrants = self.study.models(self.scope.domain, [])
+            if any(one.tagger and one.id == model for one in entrants):
+                return True
         return model == RULES.id or prompt in self.prompts.files
 
     @property
@@ -154,7 +174,7 @@ class Exam:
         )
         identity = {
             "prompt": system.prompt,
-            "prompt_hash": self.prompt_hash(system.prompt) if system.warm_up else "",
+            "prompt_hash": self.prompt_hash(system.prompt) if model.prompted else "",
             "requests_hash": self.requests_hash(system),
             "setup": setup,
         }
@@ -178,6 +198,14 @@ class Exam:
         model = next((one for one in listed if one.id == stored.model), None)
         if model is None:
             raise UserError(f"the roster no longer has a model called {stored.model}.")
+        if model.tagger:
+            saved = self.tagger(model.tagger)
+            if saved.card.digest != setup.installed.digest:
+                raise UserError(f"{model.tag} has been trained again since.")
+            if any(map(saved.seen.saw, self.notes)):
+                raise UserError(
+                    f"{model.tag} learnt from some of today's {self.scope.split} notes."
+                )
         return model, setup, self.system(model, setup.installed, stored.prompt)
 
     def answers(self, stored: Result) -> list[Answer]:

@@ -9,7 +9,7 @@ from cartella.run.result import Result
 from cartella.statistics.bootstrap import Estimate
 from cartella.study.domain import Domain
 from cartella.study.folder import Study
-from cartella.study.roster import RULES, Options, Thinking
+from cartella.study.roster import Options, Thinking, takes_prompts
 from cartella.study.tasks import Task
 from cartella.tables.records import Settings, read_json
 from cartella.tables.text import write_text
@@ -39,7 +39,7 @@ class Pin(Settings):
                 "tag": result.setup.tag,
                 "digest": result.setup.installed.digest,
                 "prompt": result.prompt,
-                "prompt_hash": "" if result.by_rules else prompts.pin(result.prompt),
+                "prompt_hash": prompts.pin(result.prompt) if result.prompted else "",
                 "options": result.setup.options,
                 "thinking": result.setup.thinking,
                 "codebook_hash": _codebook_hash(domain, result.scope.task),
@@ -61,7 +61,7 @@ class Pin(Settings):
         prompts = domain.prompts(task)
         now = prompts.pin(self.prompt) if self.prompt in prompts.files else None
         same = {
-            "prompt": self.model == RULES.id or now == self.prompt_hash,
+            "prompt": not takes_prompts(self.tag) or now == self.prompt_hash,
             "codebook": _codebook_hash(domain, task) == self.codebook_hash,
             "lexicon": self.lexicon_hash in (None, domain.lexicon_hash),
         }
@@ -70,7 +70,7 @@ class Pin(Settings):
 
 def _codebook_hash(domain: Domain, task: Task) -> str:
     """Defaults are left out, so that a key which a later release adds changes nothing."""
-    used = None if task is Task.EXTRACTION else {"subject"}
+    used = {"subject"} if task is Task.CORRECTION else None
     return fingerprint(domain.codebook.model_dump(mode="json", include=used, exclude_defaults=True))
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cache, partial
 
 from cartella.backends.chat import InstalledModel, Reply, Request, Status
+from cartella.errors import UserError
 from cartella.run.exam import Exam
 from cartella.run.executor import Executor
 from cartella.run.generator import Generator
@@ -14,15 +15,20 @@ from cartella.run.place import open_executor
 from cartella.run.progress import Progress
 from cartella.run.request import Cell, RunOptions
 from cartella.run.result import Result, Scope
+from cartella.run.sender import Line
+from cartella.run.tagging import TaggerLine, as_installed, foreign
 from cartella.run.threads import side_by_side
 from cartella.run.window import likely_window
 from cartella.store import Store, open_store, reply_key, sole_run
+from cartella.study.domain import Domain
 from cartella.study.folder import Study
 from cartella.study.roster import RULES, Model
+from cartella.study.selection import labelled
 from cartella.study.tasks import Task
 from cartella.systems.answer import Answer
 from cartella.systems.build import RULES_INSTALLED
 from cartella.systems.system import System
+from cartella.taggers.saved import Saved, find_tagger
 
 # Takes the lazy answers and their number, and returns them all: the place to time each one.
 Driver = Callable[[Iterator[Answer], int], list[Answer]]
@@ -47,6 +53,9 @@ class Grid:
     ) -> None:
         self.exams = exams
         self.installed: dict[str, InstalledModel] = {}
+        self.taggers: dict[str, Saved] = {}
+        self.excused: dict[str, str] = {}
+        """Why each tagger that sits out this run does."""
         self.progress = Progress()
         self._executor, self.store = executor, store
         self._windows: defaultdict[str, int] = defaultdict(int)
@@ -64,7 +73,8 @@ class Grid:
             exam, system = self.exams[cell.task], self.system(cell)
             requests = (system.request(text, repeat) for text, repeat in exam.questions)
             windows = {
-                reply_key(installed, request): likely_window(installed, request)
+                reply_key(installed, request): cell.model.prompted
+                and likely_window(installed, request)
                 for request in requests
                 if request and not self.store.reply(installed, request)
             }
@@ -74,8 +84,10 @@ class Grid:
 
     def generator(self, model: Model) -> closing[Generator]:
         installed, window = self.installed[model.id], self._windows[model.id]
-        # One request at a time on each server, since these replies are timed.
-        line = None if model == RULES else self._executor().line(installed, window, jobs=1)
+        line: Line | None = TaggerLine(self.taggers[model.id]) if model.tagger else None
+        if model.prompted:
+            # One request at a time on each server, since these replies are timed.
+            line = self._executor().line(installed, window, jobs=1)
         return closing(Generator(self.store, installed, line))
 
     def system(self, cell: Cell) -> System:
@@ -135,11 +147,13 @@ def open_grid(study: Study, options: RunOptions, cells: Sequence[Cell]) -> Itera
     cells = [cell for cell in cells if cell.task in tasks] or cells
     encoders = roster.pick_encoders(options.encoders, defaults=options.cosine)
     roster.preset(options.sampling)
+    taggers, excused = _taggers(study, domain, options, cells)
     with ExitStack() as stack:
         stack.enter_context(sole_run(study.store_dir))
         store = stack.enter_context(open_store(study.store_dir))
         exams = {}
         for task in dict.fromkeys(cell.task for cell in cells):
+            pool, _ = labelled(domain.gold, task, options.split, domain.gold_source)
             scope = Scope(
                 options.domain,
                 task,
@@ -147,18 +161,44 @@ def open_grid(study: Study, options: RunOptions, cells: Sequence[Cell]) -> Itera
                 options.limit,
                 options.sampling,
                 options.repeats,
+                tuple(sorted(one.name for one in taggers.values() if any(map(one.seen.saw, pool))))
+                * (task is not Task.CORRECTION),
             )
             exams[task] = Exam(study, domain, store, scope, encoders)
-            asked = (cell for cell in cells if cell.task is task and cell.model != RULES)
+            asked = (cell for cell in cells if cell.task is task and cell.model.prompted)
             exams[task].check([cell.prompt for cell in asked])
         place = partial(open_executor, options.host, options.cluster, roster.limits)
-        # The rules need none.
+        # The rules and the taggers need none.
         executor = cache(lambda: stack.enter_context(place(install=options.pull)))
         grid = Grid(executor, store, exams)
+        grid.taggers, grid.excused = taggers, excused
+        grid.installed = {name: as_installed(saved) for name, saved in taggers.items()}
         for model in models.values():
-            found = (
-                RULES_INSTALLED if model == RULES else executor().find(model, fetch=options.pull)
-            )
-            if found:
+            if model == RULES:
+                grid.installed[model.id] = RULES_INSTALLED
+            elif model.prompted and (found := executor().find(model, fetch=options.pull)):
                 grid.installed[model.id] = found
         yield grid
+
+
+def _taggers(
+    study: Study, domain: Domain, options: RunOptions, cells: Sequence[Cell]
+) -> tuple[dict[str, Saved], dict[str, str]]:
+    """Those that run, and why each other one does not."""
+    running, excused = {}, {}
+    notes = [note for note in domain.gold if note.split == options.split]
+    for model in {cell.model.id: cell.model for cell in cells if cell.model.tagger}.values():
+        saved = find_tagger(study, options.domain, model.tagger)
+        excuse, seen = foreign(saved, domain.codebook), sum(map(saved.seen.saw, notes))
+        if excuse and options.models_named:
+            raise UserError(f"{model.tag} {excuse}")
+        if seen and not (excuse or options.models_named):
+            ways = ["use --split test"] * (options.split == "dev")
+            ways += ["name it with --model to run on the others alone"] * (seen < len(notes))
+            excuse = f"learnt from {seen} of the {len(notes)} {options.split} notes"
+            excuse += f": {', or '.join(ways) or 'label new ones'}."
+        if excuse:
+            excused[model.id] = f"{model.tag} {excuse}"
+        else:
+            running[model.id] = saved
+    return running, excused

@@ -19,6 +19,8 @@ class RunOptions:
     cosine: bool = False
     encoders: list[str] = field(default_factory=list)
     cluster: str | None = None
+    models_named: bool = True
+    """A tagger that was not asked for by name never takes notes away from the other systems."""
 
 
 @dataclass(frozen=True)

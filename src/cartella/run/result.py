@@ -11,7 +11,7 @@ from cartella.hashing import fingerprint
 from cartella.scoring.grader import Grades
 from cartella.statistics.bootstrap import Estimate, Ratio, estimate_mean
 from cartella.study.gold import Split
-from cartella.study.roster import RULES
+from cartella.study.roster import RULES, tagger_in, takes_prompts
 from cartella.study.tasks import Task
 from cartella.systems.answer import Answer
 
@@ -26,6 +26,8 @@ class Scope:
     limit: int | None
     sampling: str
     repeats: int
+    unseen_by: tuple[str, ...] = ()
+    """The taggers whose own notes are left out, for every system."""
 
 
 def timed(seconds: Sequence[float | None]) -> list[Ratio]:
@@ -97,7 +99,8 @@ class Result(BaseModel):
 
     @property
     def key(self) -> str:
-        return fingerprint(list(vars(self.scope).values()), self.model, self.prompt)
+        *asked, unseen_by = vars(self.scope).values()
+        return fingerprint([*asked, *unseen_by], self.model, self.prompt)
 
     @property
     def name(self) -> str:
@@ -106,6 +109,14 @@ class Result(BaseModel):
     @property
     def by_rules(self) -> bool:
         return self.model == RULES.id
+
+    @property
+    def tagger(self) -> str:
+        return tagger_in(self.setup.tag) if self.setup else ""
+
+    @property
+    def prompted(self) -> bool:
+        return bool(self.setup and takes_prompts(self.setup.tag))
 
     @property
     def answers(self) -> int:

@@ -8,20 +8,26 @@ from pathlib import Path
 from cartella.backends.chat import Status
 from cartella.errors import UserError
 from cartella.run.looks import record_look
+from cartella.run.tagging import unseen
+from cartella.scoring.fields import Tally
 from cartella.scoring.grader import Grader, Grades
+from cartella.scoring.mismatches import Mismatch, mismatches
 from cartella.statistics.bootstrap import cluster_sums
 from cartella.statistics.paired import Comparison, compare
 from cartella.store import open_store
 from cartella.study.domain import Domain
 from cartella.study.folder import Study
-from cartella.study.gold import Note, Split, read_gold
+from cartella.study.gold import Note, Split, read_gold, row_spans
 from cartella.study.roster import Encoder
 from cartella.study.rows import AnswerRow, read_rows
-from cartella.study.selection import labelled, never_scored, same_text
+from cartella.study.selection import labelled, never_scored, only_fields, same_text
 from cartella.study.tasks import Task
 from cartella.systems.answer import Answer, answers_hash
+from cartella.taggers.saved import Saved
 
 MISSING = Answer("missing")
+# So few values in a field that the gold never fills are mistakes, and no sign of a partial gold.
+FEW = 2
 
 
 def read_answers(
@@ -56,7 +62,11 @@ def read_answers(
         if row.status.lower() not in ("", Status.OK):
             answers[row.id] = Answer(row.status[:40])
         elif getattr(row, task.key) is not None:
-            answers[row.id] = Answer(corrected=row.corrected or "", fields=row.fields or {})
+            text = notes[row.id].text
+            spans = row_spans(row, text, domain.codebook, where, any_label=True)
+            answers[row.id] = Answer(
+                corrected=row.corrected or "", fields=row.fields or {}, spans=spans or ()
+            )
         elif notes[row.id].labelled_for(task):
             raise UserError(
                 f'{where}: has no "{task.key}". Add it, or a "status" that names the failure. '
@@ -77,6 +87,12 @@ class Scored:
     """The fields that no note is labelled for."""
     only_split: Split | None
     """The one split that has answers, where the gold has another."""
+    seen: int
+    """The notes that were left out because a tagger learnt from them."""
+    never_filled: list[str]
+    """The scored fields that are empty in all the gold, and that the first file fills."""
+    mismatches: list[Mismatch]
+    """Of the first file."""
 
     def comparisons(self) -> dict[str, Comparison]:
         """The second file minus the first, on every metric."""
@@ -99,12 +115,19 @@ def score_files(
     encoders: Mapping[str, Encoder],
     *,
     subset: bool = False,
+    fields: Sequence[str] = (),
+    taggers: Sequence[Saved] = (),
 ) -> Scored:
-    """A missing answer has failed."""
+    """A missing answer has failed. With `fields`, the gold labels no others."""
     own = study.domain(domain)
     codebook = own.codebook
-    gold = read_gold([gold_path], codebook, own.decimals)
-    notes, unlabelled = labelled(gold, task, split, str(gold_path))
+    gold = read_gold([gold_path], codebook, own.decimals, any_label=task is Task.NER)
+    pool, unlabelled = labelled(only_fields(gold, fields, codebook), task, split, str(gold_path))
+    if not (notes := unseen(pool, taggers)):
+        raise UserError(
+            f"{gold_path}: the tagger that gave the answers learnt from every one of these "
+            f"{len(pool)} notes. Score it on others, such as --split test."
+        )
     files = [read_answers(path, task, own, gold, subset=subset) for path in answer_paths]
     sets = [[answers.get(note.id, MISSING) for note in notes] for answers in files]
     grader = Grader(study, task, codebook, notes, encoders)
@@ -118,4 +141,18 @@ def score_files(
     splits = {note.split for note in notes if any(note.id in answers for answers in files)}
     only = min(splits) if len(splits) == 1 and any(n.split not in splits for n in notes) else None
     unscored = never_scored(notes, codebook, task)
-    return Scored(grades, grader.clusters, unlabelled, unscored, only)
+    pairs = zip(notes, sets[0], strict=True)
+    return Scored(
+        grades,
+        grader.clusters,
+        unlabelled,
+        unscored,
+        only,
+        seen=len(pool) - len(notes),
+        never_filled=[
+            name
+            for name, tally in grades[0].fields.items()
+            if tally.invented > FEW and tally == Tally(invented=tally.invented)
+        ],
+        mismatches=[one for pair in pairs for one in mismatches(task, *pair, codebook)],
+    )

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 
 from cartella.scoring.fields import field_metrics
+from cartella.scoring.spans import span_metrics
 from cartella.scoring.words import word_metrics
 from cartella.statistics.bootstrap import Ratio
 from cartella.study.codebook import Codebook
@@ -19,6 +20,7 @@ FIGURE = re.compile(r"\d+([./-])\d+\1\d+|(?:(?<!\d)-)?\d+(?:[.,]\d+)?")
 AUDITED = {
     Task.CORRECTION: ("applied_numbers_intact", "numbers_intact"),
     Task.EXTRACTION: ("applied_precision", "without_evidence"),
+    Task.NER: (),
 }
 SHARED = ("unflagged_share", "unflagged_precision", "model_decided")
 
@@ -33,8 +35,10 @@ def audit_names(task: Task, headline: str) -> list[str]:
 
 def audit(task: Task, note: Note, answer: Answer, codebook: Codebook) -> Mapping[str, Ratio]:
     applied = answer.applied
-    own: tuple[Ratio, Ratio]
-    if task is Task.EXTRACTION:
+    own: tuple[Ratio, ...]
+    if task is Task.NER:
+        precision, own = span_metrics(note, applied, codebook)["span_precision"], ()
+    elif task is Task.EXTRACTION:
         precision = field_metrics(note, applied, codebook)["norm_precision"]
         loose = sum(name not in answer.evidence for name in answer.fields)
         own = precision, (loose, len(answer.fields))

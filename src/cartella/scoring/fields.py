@@ -2,9 +2,9 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from cartella.scoring.counts import Confusion
 from cartella.statistics.bootstrap import Ratio
@@ -35,6 +35,29 @@ class Tally:
     @property
     def errors(self) -> int:
         return self.wrong_value + self.missed + self.invented
+
+
+class States(NamedTuple):
+    present: int
+    absent: int
+    not_mentioned: int
+
+
+def states(
+    tables: Iterable[tuple[Note, Mapping[str, str]]], codebook: Codebook
+) -> dict[str, States]:
+    """For each typed field, among the notes that are labelled for it."""
+    counts: dict[str, Counter[str]] = {
+        name: Counter() for name, field in codebook.fields.items() if field.normalised
+    }
+    for note, values in tables:
+        for name in counts.keys() - note.unscored:
+            if name not in values:
+                counts[name]["not_mentioned"] += 1
+            else:
+                denied = normalise(codebook, name, values[name]) is False
+                counts[name]["absent" if denied else "present"] += 1
+    return {name: States(*(n[one] for one in States._fields)) for name, n in counts.items() if n}
 
 
 def outcomes(note: Note, answer: Answer, codebook: Codebook) -> dict[str, Outcome]:
@@ -78,8 +101,12 @@ def field_metrics(note: Note, answer: Answer, codebook: Codebook) -> dict[str, R
 
     scored = codebook.fields.keys() - note.unscored
     typed = {name for name in scored if codebook.fields[name].normalised}
-    return (
+    ratios = (
         family("foef", scored, "right", "format_only", "wrong_value")
         | family("exact", scored, "right")
         | family("norm", typed, "right", "format_only")
     )
+    if codebook.score_mentioned:
+        ratios |= family("mentioned", typed & (note.fields or {}).keys(), "right", "format_only")
+        del ratios["mentioned_accuracy"]  # with no empty cell, it is the recall
+    return ratios

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from cartella.backends.chat import Status
@@ -10,8 +10,9 @@ from cartella.errors import UserError
 from cartella.scoring.audit import NO_CASES, applied_name, audit
 from cartella.scoring.cosine import cosine_metric
 from cartella.scoring.counts import Metric
-from cartella.scoring.fields import Tally, tallies
+from cartella.scoring.fields import States, Tally, states, tallies
 from cartella.scoring.scorecard import load_scorecard, place_of, scorecard_path
+from cartella.scoring.spans import Meeting, meetings, span_pair
 from cartella.statistics.bootstrap import Estimate, Ratio, estimate_scores
 from cartella.study.codebook import Codebook
 from cartella.study.folder import Study
@@ -24,7 +25,7 @@ from cartella.systems.answer import Answer
 # Raising either has stored results scored again. The first is for a change to a built-in metric,
 # and also outdates the gate's baselines. The second is for intervals and the rest of `Grades`.
 DEFINITIONS_VERSION = 1
-GRADES_VERSION = 3
+GRADES_VERSION = 4
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,8 @@ class Grades:
     statuses: list[str]
     failure_rate: Estimate
     fields: dict[str, Tally] = field(default_factory=dict)
+    states: dict[str, States] = field(default_factory=dict)
+    spans: list[Meeting] = field(default_factory=list)
 
     @property
     def failures(self) -> dict[str, int]:
@@ -100,13 +103,19 @@ class Grader:
         counts = {name: [row.get(name, (0, 0)) for row in rows] for name in names}
         groups = self.clusters * repeats
         failed = {"failed": [(float(answer.failed), 1.0) for answer in answers]}
-        return Grades(
+        grades = Grades(
             counts=counts,
             estimates=estimate_scores(counts, groups),
             statuses=[str(answer.status) for answer in answers],
             failure_rate=estimate_scores(failed, groups)["failed"],
-            fields=tallies(pairs, self._codebook) if self._task is Task.EXTRACTION else {},
         )
+        codebook = self._codebook
+        if self._task is Task.EXTRACTION:
+            given = states([(note, answer.fields) for note, answer in pairs], codebook)
+            return replace(grades, fields=tallies(pairs, codebook), states=given)
+        if self._task is Task.NER:
+            return replace(grades, spans=meetings(span_pair(*pair, codebook) for pair in pairs))
+        return grades
 
     def applied(self, note: Note, answer: Answer) -> Ratio:
         """The headline, on what the checks leave of the answer."""

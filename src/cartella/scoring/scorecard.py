@@ -54,6 +54,8 @@ def scorecard_path(study_root: Path, task: Task) -> Path:
 
 
 def load_scorecard(path: Path) -> Scorecard:
+    if not path.exists():
+        raise UserError(f"{path}: is missing. Copy it from a new study, made with cartella init.")
     try:
         scorecard = runpy.run_path(str(path)).get("SCORECARD")
     except pydantic.ValidationError as error:

@@ -64,9 +64,7 @@ def span_tallies(pairs: Iterable[Pair]) -> dict[str, Confusion]:
 
 def span_pair(note: Note, answer: Answer, codebook: Codebook) -> Pair:
     """Without the labels of the fields that nobody labelled in this note."""
-    left_out = {
-        label for label, (name, _) in codebook.span_labels.items() if name in note.unscored
-    }
+    left_out = {label for label, (name, _) in codebook.span_labels.items() if name in note.unscored}
     gold, found = (
         [one for one in spans if one.label not in left_out]
         for spans in (note.spans or (), answer.spans)

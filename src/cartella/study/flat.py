@@ -72,7 +72,7 @@ def _field_columns(table: Table, codebook: Codebook) -> dict[str, int]:
             at = table.column(other)
         others = [one for one, own in codebook.other_names.items() if own == name]
         if at is None and (renamed := table.find(others)):
-            at = table.column(renamed[0])
+            at = renamed[0]
         if at is not None:
             found[name] = at
     return found

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from cartella.errors import UserError, unknown
 from cartella.study.domain import Domain
-from cartella.study.roster import Roster
+from cartella.study.roster import TAGGER, Model, Roster
 from cartella.tables.records import read_toml
 
 ROSTER = Path("fixtures", "models.toml")
@@ -58,6 +58,11 @@ class Study:
     @cached_property
     def roster(self) -> Roster:
         return read_toml(self.root / ROSTER, Roster)
+
+    def models(self, domain: str, tags: list[str]) -> list[Model]:
+        """Those named. With none named, the roster and the domain's trained taggers."""
+        taggers = [] if tags else [f"{TAGGER}:{name}" for name in self.tagger_names(domain)]
+        return self.roster.named(tags) + (self.roster.named(taggers) if taggers else [])
 
     @property
     def domains(self) -> list[str]:

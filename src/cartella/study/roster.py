@@ -7,6 +7,7 @@ from typing import Annotated, Literal, Self
 import pydantic
 
 from cartella.errors import UserError, unknown
+from cartella.study.tasks import Task
 from cartella.tables.records import Settings
 
 Thinking = bool | Literal["low", "medium", "high", "max"]
@@ -15,6 +16,8 @@ Slug = Annotated[str, pydantic.Field(pattern=SLUG)]
 # Ollama's tags, and what other servers call a model: a repository's name or a file's path.
 TAG = r"^[./]*[A-Za-z0-9][A-Za-z0-9_.:/\\@+-]*$"
 UNLISTED = "unlisted"
+# A trained tagger is named like a model, as `tagger:NAME`, and has this one prompt.
+TAGGER, TAGGER_PROMPT = "tagger", "spans"
 DEFAULT_SAMPLING = "default"
 
 
@@ -67,9 +70,20 @@ class Model(Settings):
         bare = self.tag.removesuffix(":latest").lstrip("./")
         return self.name or re.sub(r"[^A-Za-z0-9_.-]", "-", bare)
 
-    def prompts(self, names: Iterable[str]) -> list[str]:
-        """Those that it runs with, of a study's."""
-        return [RULES_PROMPT] if self == RULES else list(names)
+    @property
+    def tagger(self) -> str:
+        """The name of the trained tagger that it stands for, if it does."""
+        return tagger_in(self.tag)
+
+    @property
+    def prompted(self) -> bool:
+        return takes_prompts(self.tag)
+
+    def prompts(self, task: Task, names: Iterable[str]) -> list[str]:
+        """Those that it runs the task with, of a study's. With none, it cannot do the task."""
+        if self.prompted:
+            return [] if task is Task.NER else list(names)
+        return [TAGGER_PROMPT] * (task is not Task.CORRECTION) if self.tagger else [RULES_PROMPT]
 
     @property
     def pull_command(self) -> str:
@@ -122,7 +136,7 @@ class Roster(Settings):
 
     def _unlisted(self, tag: str) -> Model:
         try:
-            model = Model(tag=tag)
+            model = Model(tag=tag, family=TAGGER if tagger_in(tag) else UNLISTED)
         except pydantic.ValidationError:
             raise UserError(
                 f"--model {tag!r} is not a model's name, such as qwen3:8b, Qwen/Qwen3-8B or x.gguf."
@@ -150,6 +164,15 @@ class Roster(Settings):
                 raise UserError(unknown("encoder", name, self.encoders))
         pairs = self.encoders.items()
         return {name: one for name, one in pairs if name in names or (defaults and one.default)}
+
+
+def tagger_in(tag: str) -> str:
+    kind, _, name = tag.partition(":")
+    return name if kind == TAGGER else ""
+
+
+def takes_prompts(tag: str) -> bool:
+    return tag != RULES.tag and not tagger_in(tag)
 
 
 def full_tag(tag: str) -> str:

@@ -86,9 +86,9 @@ def table_rows(
     table: Table, model: type[R], codebook: Codebook, decimals: Mapping[str, int]
 ) -> Iterator[tuple[str, R]]:
     """Fields are the codebook's."""
-    at = table.column("fields") if table.kind == "parquet" else None
-    nested = table.kind == "json" or (
-        at is not None and any(isinstance(row[at], dict) for row in table.rows)
+    holders = table.find(["fields", "spans"]) if table.kind == "parquet" else []
+    nested = table.kind == "json" or any(
+        isinstance(row[at], dict | list) for at in holders for row in table.rows
     )
     rows = _nested(table) if nested else flat_rows(table, model.model_fields, codebook, decimals)
     for position, data in enumerate(rows):

@@ -16,11 +16,12 @@ STUDY_FILES = (
     "metrics/*.py",
     "prompts/*/*.j2",
     "reports/*.j2",
-    "fixtures/models.toml",
+    "fixtures/*.toml",
     "fixtures/*/*.toml",
     "fixtures/*/README.md",
     "fixtures/*/gold.jsonl",
     "fixtures/*/examples.jsonl",
+    "fixtures/cardiology/outcomes.csv",
     "fixtures/*/prompts/*/*.j2",
 )
 

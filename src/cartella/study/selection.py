@@ -1,11 +1,13 @@
 """Choose the notes to score, and tell which of them are not independent."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from cartella.errors import UserError
 from cartella.hashing import fingerprint
 from cartella.study.codebook import Codebook
 from cartella.study.gold import Note, Split
+from cartella.study.rows import check_names
 from cartella.study.tasks import Task
 
 
@@ -21,8 +23,16 @@ def labelled(
     return notes, len(in_split) - len(notes)
 
 
+def only_fields(notes: Sequence[Note], names: Sequence[str], codebook: Codebook) -> list[Note]:
+    """The notes of a set that was labelled for these fields alone. With none named, as they are."""
+    wanted = [codebook.label(name) for name in names]
+    check_names(wanted, codebook, "--fields")
+    others = frozenset(codebook.fields.keys() - wanted if wanted else ())
+    return [replace(note, unscored=note.unscored | others) for note in notes]
+
+
 def never_scored(notes: Sequence[Note], codebook: Codebook, task: Task) -> list[str]:
-    names = list(codebook.fields) if task is Task.EXTRACTION else []
+    names = list(codebook.fields) if task is not Task.CORRECTION else []
     return [name for name in names if all(name in note.unscored for note in notes)]
 
 

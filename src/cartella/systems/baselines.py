@@ -22,4 +22,5 @@ def baselines(task: Task, lexer: Lexer) -> dict[str, Callable[[str], Answer]]:
         """The note unchanged: as its own correction, and in the free-text fields."""
         return Answer(corrected=note, fields=dict.fromkeys(free_text, note) if note else {})
 
-    return {"empty": empty, "copy": copy, RULES.id: Rules(task, lexer).read}
+    floors = {"empty": empty} if task is Task.NER else {"empty": empty, "copy": copy}
+    return {**floors, RULES.id: Rules(task, lexer).read}

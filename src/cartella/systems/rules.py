@@ -6,6 +6,7 @@ from cartella.lexer.candidate import Candidate
 from cartella.lexer.lexer import Lexer
 from cartella.lexer.reading import Reading, cells
 from cartella.lexer.rewrite import Draft, draft
+from cartella.lexer.spans import spans_of
 from cartella.study.roster import RULES_PROMPT
 from cartella.study.tasks import Task
 from cartella.systems.answer import Answer, Flag, Kind
@@ -23,6 +24,8 @@ class Rules(System):
         reading = self._lexer.read(note)
         if self._task is Task.CORRECTION:
             return written(draft(reading, self._lexer.grammar))
+        if self._task is Task.NER:
+            return Answer(spans=spans_of(self._lexer, reading))
         return filled(self._lexer, reading, reading.chosen)
 
     def _answer(self, note: str, ask: Ask, repeat: int) -> Answer:

@@ -15,10 +15,10 @@ from cartella.errors import UserError, unknown
 from cartella.hashing import fingerprint
 from cartella.study.folder import Study
 from cartella.study.roster import SLUG
-from cartella.taggers.seen import Seen
 from cartella.tables.records import Settings, read_json
 from cartella.tables.text import keep_private, write_text
 from cartella.tables.writing import OWNER_ONLY
+from cartella.taggers.seen import Seen
 
 CARD, SEEN = "card.json", "seen.json"
 

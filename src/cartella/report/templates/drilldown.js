@@ -32,7 +32,7 @@ function totals(configuration, side) {
   return make("div", "",
     make("h3", "", `${letter(side)}: ${configuration.name}`),
     make("p", "", `${board().metric} ${configuration.headline}; ${failed} of ${configuration.answers.length} failed`),
-    make("p", "", extraction() ? "Cells, of all fields: " : "Words: ", kinds().flatMap((kind) => [make("span", `tag ${kind}`, `${count(kind)} ${KINDS[kind]}`), " "])));
+    make("p", "", extraction() ? "Cells, of all fields: " : `${board().unit}: `, kinds().flatMap((kind) => [make("span", `tag ${kind}`, `${count(kind)} ${KINDS[kind]}`), " "])));
 }
 
 function fieldTable() {

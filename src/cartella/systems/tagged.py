@@ -1,0 +1,44 @@
+"""A trained tagger as a system. Its spans are stored like a model's reply, and serve two tasks."""
+
+import json
+from collections.abc import Sequence
+
+from cartella.backends.chat import Request
+from cartella.lexer.lexer import Lexer
+from cartella.lexer.spans import values_of
+from cartella.study.roster import TAGGER_PROMPT
+from cartella.study.spans import Span
+from cartella.study.tasks import Task
+from cartella.systems.answer import Answer, Flag, Kind
+from cartella.systems.system import Ask, System
+
+
+class Tagged(System):
+    prompt = TAGGER_PROMPT
+
+    def __init__(self, task: Task, lexer: Lexer) -> None:
+        self._task, self._lexer = task, lexer
+
+    @property
+    def warm_up(self) -> Request:
+        return self.request("")
+
+    def request(self, note: str, repeat: int = 0) -> Request:
+        """The bare note. A tagger always answers the same, so a repeat is the same request."""
+        return Request([{"role": "user", "content": note}], None, {}, False, 0, 0)
+
+    def _answer(self, note: str, ask: Ask, repeat: int) -> Answer:
+        reply = ask(self.request(note))
+        if not reply.content:
+            return Answer(reply.status)
+        spans = [Span(*one) for one in json.loads(reply.content)]
+        return Answer(spans=spans) if self._task is Task.NER else self._features(note, spans)
+
+    def _features(self, note: str, spans: Sequence[Span]) -> Answer:
+        labels = self._lexer.codebook.span_labels
+        values = values_of(self._lexer, note, [one for one in spans if one.label in labels])
+        flags = [
+            *(Flag(Kind.CONFLICT, name, " | ".join(own)) for name, own in values.conflicts.items()),
+            *(Flag(Kind.MISSED, name) for name in values.unread),
+        ]
+        return Answer(fields=values.fields, evidence=values.evidence, flags=flags)
