@@ -6,10 +6,11 @@ from functools import cached_property, lru_cache
 from cartella.errors import UserError
 from cartella.hashing import fingerprint
 from cartella.lexer.amounts import amount
+from cartella.lexer.clauses import Clauses
 from cartella.lexer.dates import join_dates
 from cartella.lexer.grammar import Grammar
 from cartella.lexer.mentions import mentions, names
-from cartella.lexer.narrative import drop_stray_letters, keep_to_subject, style_of
+from cartella.lexer.narrative import after_labels, drop_stray_letters, keep_to_subject, style_of
 from cartella.lexer.quantities import Quantities
 from cartella.lexer.reading import Reading, decide
 from cartella.lexer.scales import Scales
@@ -59,11 +60,14 @@ class Lexer:
         if timeline:
             found += Scales(tokens, marks, grammar, claimed, timeline).labelled()
         if found and marks["scope"]:
-            Scopes(tokens, marks, grammar, found, claimed)
+            scopes = Clauses if grammar.cues.sentences else Scopes
+            scopes(tokens, marks, grammar, found, claimed).apply()
         if style != "shorthand":
             keep_to_subject(tokens, marks, grammar, found, style)
         else:
             drop_stray_letters(tokens, marks, found)
         reading = Reading(note, words, tokens, marks, claimed, style)
+        if grammar.cues.sentences:
+            reading.expected = after_labels(tokens, marks, grammar)
         decide(reading, found, grammar, timeline)
         return reading

@@ -5,7 +5,7 @@ from typing import Literal
 
 from cartella.lexer.candidate import ALONE, Candidate
 from cartella.lexer.grammar import Grammar, Marks
-from cartella.lexer.tokens import STOP, Token
+from cartella.lexer.tokens import BREAKS, NUMBER, STOP, Token
 
 ANOTHER_SUBJECT = "another subject"
 LONGEST_ACRONYM = 3
@@ -37,6 +37,21 @@ def _on_subject(tokens: list[Token], marks: Marks) -> bool:
 def _spelt_out(token: Token) -> bool:
     """Elsewhere in a hospital, the domain's acronyms mean other things."""
     return not token.text or token.end - token.start > LONGEST_ACRONYM
+
+
+def after_labels(tokens: list[Token], marks: Marks, grammar: Grammar) -> set[int]:
+    """The numbers that follow a field's label in its sentence, with its unit if it has one."""
+    labels = {first: cue for first, _, _, cue in (*marks["label"], *marks["scale"]) if cue}
+    units = {first: unit for first, _, _, (unit, _) in marks["unit"]}
+    found, wanted = set(), set[str]()
+    for at, token in enumerate(tokens):
+        if token.word in BREAKS:
+            wanted.clear()
+        elif at in labels and not labels[at].rank:
+            wanted.update(grammar.units[labels[at].field] or [""])
+        elif token.kind == NUMBER and units.get(at + 1, "") in wanted:
+            found.add(at)
+    return found
 
 
 def drop_stray_letters(tokens: list[Token], marks: Marks, found: list[Candidate]) -> None:

@@ -22,6 +22,8 @@ class Reading:
     marks: Marks
     claimed: dict[int, str]
     style: Style
+    expected: set[int] | None = None
+    """Where notes are in sentences, most numbers are nobody's value: these are the others."""
     candidates: dict[str, list[Candidate]] = field(default_factory=dict)
     chosen: dict[str, Candidate] = field(default_factory=dict)
     doubts: dict[str, list[Candidate]] = field(default_factory=dict)

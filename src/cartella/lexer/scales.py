@@ -6,7 +6,7 @@ from decimal import ROUND_HALF_UP, Decimal
 from cartella.lexer.candidate import Candidate
 from cartella.lexer.grammar import Grammar, Marks
 from cartella.lexer.timeline import Timeline
-from cartella.lexer.tokens import BREAKS, MARK, NUMBER, Token
+from cartella.lexer.tokens import BREAKS, MARK, NUMBER, WORD, Token
 from cartella.study.cues import Cue
 
 # In tokens, from a label or a value to the next value.
@@ -69,17 +69,21 @@ class Scales:
                     return
                 if self._word(end) != ")":
                     return
-                self._claimed[at], at = "", end
+                self._claimed[at], at = "", end + 1
                 continue
             if at in self._others or (token.word in BREAKS and not self._is_heading(at)):
                 return
             free = at not in self._claimed and at not in self._times
-            if free and (read := self._read(cue.field, at)):
+            if (
+                free
+                and not ((more or parted) and self._is_article(at))
+                and (read := self._read(cue.field, at))
+            ):
                 one, unit = read
                 plain = not (has_unit and (more or strange or cue.rank))
                 if strange > (0 if more or parted or not unit else MOST_STRANGE):
                     return
-                if unit or (plain and (one.plausible or at == past)):
+                if unit or (plain and (one.plausible or (at == past and not cue.rank))):
                     one.first, one.cue = at if more else first, cue
                     one.trust = cue.trust
                     if strange or self._word(at - 1) in BOUNDS:
@@ -110,15 +114,18 @@ class Scales:
             read = at not in self._claimed and at not in self._times and self._read(cue.field, at)
             if read and read[0].past == end and read[0].plausible:
                 one, unit = read
-                # A lower-case numeral here is as likely an article.
-                letter = tokens[at].kind != NUMBER and "<capitals>" not in tokens[at].keys
-                if letter and end - at == len(tokens[at].word) == 1 and cue.rank:
+                if cue.rank and self._is_article(at):
                     break
                 if unit or not self._grammar.units[cue.field]:
                     one.cue, one.trust = cue, cue.trust
                     self._taken(one, at).past = past
                     return [one]
         return []
+
+    def _is_article(self, at: int) -> bool:
+        """A numeral of one small letter is as likely a word."""
+        token = self._tokens[at]
+        return token.kind == WORD and len(token.word) == 1 and "<capitals>" not in token.keys
 
     def _taken(self, one: Candidate, at: int) -> Candidate:
         self._claimed.update(dict.fromkeys(range(at, one.past), one.field))
@@ -149,8 +156,10 @@ class Scales:
         ends, suffixes = [number], self._grammar.scales[name].suffixes
         for _ in range(2):
             past += self._word(past) in suffixes and self._touches(past)
-            link, other = self._word(past), self._figure(name, past + 1)
-            if not other or past + 1 in self._times or not field.plausible(other[0]):
+            link, then = self._word(past), past + 1
+            then += link.isalpha() and self._word(then) in self._grammar.fillers
+            other = self._figure(name, then)
+            if not other or then in self._times or not field.plausible(other[0]):
                 break
             joined = not unit and not self._grammar.joins.isdisjoint(tokens[past].keys)
             if not (link in ("-", "/", "\u00f7") or (joined and other[0] > number)):

@@ -13,8 +13,6 @@ from cartella.lexer.tokens import BREAKS, MARK, WORD, Token
 
 TRANSPARENT = frozenset(":=-()")
 LONGEST_SCOPE = 60
-# In tokens: from a word of `through` to its value, and from a name to its short form in brackets.
-NEXT_TO = 4
 
 
 class Scopes:
@@ -27,20 +25,23 @@ class Scopes:
         claimed: dict[int, str],
     ) -> None:
         self._tokens, self._grammar, self._found = tokens, grammar, found
+        self._marks, self._claimed = marks, claimed
         self._starting: defaultdict[int, list[Candidate]] = defaultdict(list)
         self._ending: defaultdict[int, list[Candidate]] = defaultdict(list)
         self._around: dict[int, Candidate] = {}
         self._denied: set[Candidate] = set()
         self._between: list[tuple[Candidate, Candidate]] = []
         self._labels = {first for first, _, _, _ in marks["label"]}
-        self._spared = {(reach, first) for first, _, _, reach in marks["spare"]}
         for one in found:
             self._starting[one.first].append(one)
             self._ending[one.past].append(one)
             if one.cue and one.cue.labels:
                 self._around.update(dict.fromkeys(range(one.first + 1, one.past), one))
+
+    def apply(self) -> None:
+        claimed = self._claimed
         cues: defaultdict[tuple[Reach, int, int], set[str]] = defaultdict(set)
-        for first, past, _, (reach, way) in marks["scope"]:
+        for first, past, _, (reach, way) in self._marks["scope"]:
             # In `type 2 caesarean` the 2 counts nothing, and a weight of 2010 is no year.
             counted = first in claimed and way == "opens"
             if not (counted or any(map(claimed.get, range(first, past)))):
@@ -53,35 +54,9 @@ class Scopes:
         # `a no b` denies b, unless it is a form's answer about a.
         for before, after in self._between:
             bare = not (before.detailed or before.scope or before in self._denied)
-            if bare and {before.field, after.field} <= grammar.conditions:
-                found.append(replace(before, value=after.value, trust="unlikely"))
+            if bare and {before.field, after.field} <= self._grammar.conditions:
+                self._found.append(replace(before, value=after.value, trust="unlikely"))
                 before.doubt()
-        if grammar.cues.sentences:
-            self._echo()
-
-    def _echo(self) -> None:
-        """`no known hypertension (HT)` is one mention, and what covers either part covers both."""
-        for first, own in self._starting.items():
-            if self._tokens[first - 1].word != "(":
-                continue
-            for echo in (one for one in own if one.field in self._grammar.conditions):
-                ends = (
-                    one for at in range(first - NEXT_TO, first) for one in self._ending.get(at, ())
-                )
-                name = next((one for one in ends if one.field == echo.field), None)
-                if (
-                    name
-                    and self._tokens[echo.past : echo.past + 1]
-                    and self._tokens[echo.past].word == ")"
-                ):
-                    said, other = (
-                        (name, echo) if name.scope or name in self._denied else (echo, name)
-                    )
-                    other.value, other.scope, other.scope_sure = (
-                        said.value,
-                        said.scope,
-                        said.scope_sure,
-                    )
 
     def _apply(self, reach: Reach, first: int, past: int, ways: set[str]) -> None:
         covered = self._backward(reach, first, past, ways) if "closes" in ways else []
@@ -92,19 +67,18 @@ class Scopes:
             covered += self._forward(reach, first, past, [one for one, _ in covered])
         if covered and reach.lifted_by and self._lifted(reach, [one for one, _ in covered]):
             return
-        for one, sure in covered:
-            if one.cue and reach.name in one.cue.despite:
-                continue
-            if reach.links is None and (reach, one.past) in self._spared:
-                continue
-            before = self._tokens[max(one.first - NEXT_TO, 0) : one.first]
-            if reach.through and all(reach.through.isdisjoint(token.keys) for token in before):
-                continue
+        for one, sure in (pair for pair in covered if self._covers(reach, pair[0])):
             firm = sure and not reach.rule.weak
             if reach.rule.denies and one.field in self._grammar.rules:
                 self._deny(one, reach, first, past, sure=sure)
             elif not one.scope or firm:
                 one.scope, one.scope_sure = reach.name, firm
+
+    def _covers(self, reach: Reach, one: Candidate) -> bool:
+        return True
+
+    def _lists(self, reach: Reach, token: Token) -> bool:
+        return not self._grammar.joins.isdisjoint(token.keys)
 
     def _deny(self, one: Candidate, reach: Reach, first: int, past: int, *, sure: bool) -> None:
         if one in self._denied:
@@ -126,7 +100,7 @@ class Scopes:
         one.span = min(start, one.span[0]), max(end, one.span[1])
 
     def _skipped(self, token: Token) -> bool:
-        return token.word in TRANSPARENT or not self._grammar.fillers.isdisjoint(token.keys)
+        return token.word in TRANSPARENT or not self._grammar.skipped.isdisjoint(token.keys)
 
     def _backward(
         self, reach: Reach, first: int, past: int, ways: set[str]
@@ -154,12 +128,7 @@ class Scopes:
                 if any(one.field == other.field for other, _ in covered):
                     break
                 covered += [(each, not covered) for each in here if each.field in reach.fields]
-                joined = not self._grammar.joins.isdisjoint(tokens[one.first - 1].keys)
-                joined = joined or (
-                    self._grammar.cues.sentences
-                    and not reach.closed_by
-                    and tokens[one.first - 1].word in (reach.links or ())
-                )
+                joined = self._lists(reach, tokens[one.first - 1])
                 listed = joined and one.first - 1 in self._ending
                 if worded or (reach.links is not None and not listed):
                     break
@@ -183,12 +152,9 @@ class Scopes:
         tokens, grammar, listing = self._tokens, self._grammar, reach.links is not None
         covered: list[tuple[Candidate, bool]] = []
         link, spent, depth, inside, commas = "cue", 0, 0, past, 0
-        sentences, closed = grammar.cues.sentences, not reach.closed_by or self._closed(reach, past)
         for at in range(first, min(past + LONGEST_SCOPE, len(tokens))):
             token = tokens[at]
-            ends = token.word in BREAKS and not reach.rule.crosses
-            ends = ends or not reach.until.isdisjoint(token.keys)
-            ends = ends or (not closed and (token.word == "," or spent > 0))
+            ends = token.word in BREAKS or not reach.until.isdisjoint(token.keys)
             # A comma in brackets ends nothing.
             if ends and at >= inside and not (depth and token.word == ","):
                 break
@@ -197,11 +163,7 @@ class Scopes:
                     if at >= inside and one.field in grammar.rules and one.trust == "sure":
                         return covered
                     continue
-                if not sentences and link != "join" and any(_repeats(one, other) for other in seen):
-                    return covered
-                if link == "comma" and (reach, one.past) in self._spared:
-                    return covered
-                if sentences and link == "value" and tokens[at - 1].word == "-":
+                if link != "join" and any(_repeats(one, other) for other in seen):
                     return covered
                 if listing and not link:
                     continue
@@ -210,8 +172,7 @@ class Scopes:
                     one.doubt()
                     return covered
                 sure = spent <= reach.rule.sure and (link != "value" or not listing)
-                sure = sure or (sentences and tokens[at - 1].word == "(")
-                covered.append((one, sure and (listing or sentences or not commas)))
+                covered.append((one, sure and (listing or not commas)))
                 seen, inside = [*seen, one], max(inside, one.past)
                 link = "value"
             if at < inside:
@@ -230,15 +191,6 @@ class Scopes:
                 if spent > reach.rule.reach:
                     break
         return covered
-
-    def _closed(self, reach: Reach, past: int) -> bool:
-        """`no a, b or c` denies all three, where `no a, b` may not."""
-        for token in self._tokens[past : past + LONGEST_SCOPE]:
-            if not reach.closed_by.isdisjoint(token.keys):
-                return True
-            if token.word in BREAKS or not reach.until.isdisjoint(token.keys):
-                break
-        return False
 
     def _lifted(self, reach: Reach, covered: list[Candidate]) -> bool:
         """A plan was carried out if its outcome follows, with nothing else in its place."""

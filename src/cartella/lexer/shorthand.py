@@ -36,6 +36,7 @@ BUILT_IN = (
     "particle",
     "capitals",
     "break",
+    "line",
 )
 
 NAME = ("<word>", "<name>")
@@ -123,7 +124,7 @@ class Shorthand:
     def _keys(self, kind: str, word: str, *more: str) -> tuple[str, ...]:
         keys = [word, f"<{kind}>", *more]
         if word in BREAKS or word == START:
-            keys.append("<break>")
+            keys += ["<break>", *["<line>"] * (word == "\n")]
         elif kind == NUMBER:
             keys += [f"<{name}>" for name, shape in self._shapes.items() if shape.fullmatch(word)]
         elif kind == WORD:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from cartella.lexer.candidate import Candidate
 from cartella.lexer.grammar import Grammar, Marks
@@ -12,6 +12,8 @@ from cartella.study.values import read_date
 YEAR, MONTH = re.compile(r"(19[5-9]|20[0-4])[0-9]"), re.compile(r"0?[1-9]|1[0-2]")
 # In tokens, how far from its value a time may stand.
 MOST_BEFORE, MOST_AFTER = 60, 7
+CLOSE = 20
+LONGEST_PRESENT = 300
 MONTHS = 12
 
 
@@ -43,7 +45,7 @@ class Timeline:
             times = int(word[:4]) if word.isdecimal() else grammar.cues.numerals.get(word, 1)
             self._at[first] = When(word=kind) if isinstance(kind, str) else When(ago=times * kind)
             self.taken.update(range(first, past))
-        self._last_year = max((one.date[:1] for one in self._at.values()), default=())
+        self._years = sorted({one.date[0] for one in self._at.values() if one.date})
 
     def _dates(self) -> Iterator[tuple[int, int, tuple[int, ...]]]:
         tokens, codebook = self._tokens, self._grammar.codebook
@@ -66,15 +68,18 @@ class Timeline:
         rivals: dict[str, Candidate] = {}
         seen = {best.value}
         for one, when in rest:
+            # A long report moves on from what it called the present.
+            if time.word == "now" and one.first - best.past > LONGEST_PRESENT:
+                time = replace(time, word="")
             newer = self._newer(when, time)
             # A summary repeats a value without saying that it was measured again.
-            if newer or (newer is None and one.value not in seen):
+            if newer or (newer is None and one.value not in seen and _as_sure(one, best)):
                 rivals = {} if newer else rivals
                 rivals.setdefault(best.value if newer is None else one.value, best)
                 best, time = one, when
             elif newer is None:
                 rivals.setdefault(one.value, one)
-            seen.add(one.value)
+            seen.add(best.value)
         return best, [one for value, one in rivals.items() if value != best.value]
 
     def _newer(self, new: When, old: When) -> bool | None:
@@ -94,9 +99,15 @@ class Timeline:
         if old.word == "now":
             return None if new.word == "later" and not dated else False
         if dated and not was_dated and new.word != "latest":
-            fresh = new.date[:1] == self._last_year if new.ago is None else new.ago < MONTHS
-            return None if fresh and old.word != "latest" else False
+            return None if self._fresh(new) and old.word != "latest" else False
         return True if new.word in ("later", "latest") else None
+
+    def _fresh(self, when: When) -> bool:
+        """Whether it may be as recent as a value with no date. A note's only year is history."""
+        if not when.date:
+            return (when.ago or 0) < MONTHS
+        telling = len(when.date) > 1 or len(self._years) > 1 or when.word == "later"
+        return telling and when.date[0] == self._years[-1]
 
     def _times(self, values: Sequence[Candidate]) -> Iterator[When]:
         floor = 0
@@ -113,19 +124,23 @@ class Timeline:
                     break
                 side = further if word in BREAKS and word != "\n" else side
                 side.append(at)
-            near, far = ([self._at[at] for at in side if at in self._at] for side in (own, further))
-            yield When(
-                next((when.date for when in near if when.date), ()),
-                next((when.ago for when in near if when.ago is not None), None),
-                _word([when.word for when in near]),
-                next((when.date for when in far if when.date), ())
-                * (not near or self._goes_on(near)),
-            )
+            when = self._when(own, further)
+            # `45% (35% in 2019)` looks back.
+            aside = floor and self._tokens[floor].word == "(" and not (further or when.word)
+            yield replace(when, word="earlier") if aside else when
             floor = end
 
-    @staticmethod
-    def _goes_on(near: list[When]) -> bool:
-        return all(one.word in ("later", "earlier") for one in near)
+    def _when(self, own: list[int], further: list[int]) -> When:
+        """From the tokens of a value's sentence and of those before it, the nearest first."""
+        near = [(far, self._at[at]) for far, at in enumerate(own) if at in self._at]
+        words = [(far, one.word) for far, one in near if one.word]
+        # `later` says least: `today, at follow-up` is now.
+        telling = (word for far, word in words if word != "later" and far < CLOSE)
+        word = next(telling, words[0][1] if words else "")
+        ago = next((one.ago for _, one in near if one.ago is not None), None)
+        dates = (self._at[at].date for at in further if at in self._at)
+        carried = () if ago or word in ("now", "latest") else next(filter(None, dates), ())
+        return When(next((one.date for _, one in near if one.date), ()), ago, word, carried)
 
     def _trail(self, past: int, limit: int) -> int:
         """Where the words end that still belong to the value before them: `45% (2019)`."""
@@ -147,7 +162,5 @@ class Timeline:
         return past if reached else min(past + MOST_AFTER, len(self._tokens))
 
 
-def _word(words: list[str]) -> str:
-    """The nearest, but `later` says least: `today, at follow-up` is now."""
-    telling = (one for one in words if one and one != "later")
-    return next(telling, "later" * ("later" in words))
+def _as_sure(one: Candidate, other: Candidate) -> bool:
+    return one.trust == "sure" or other.trust != "sure"

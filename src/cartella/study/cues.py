@@ -138,6 +138,7 @@ class Cues(Settings):
     sentences: bool = False
     cut_short: tuple[str, ...] = ()
     fillers: Slots = ()
+    qualifiers: Slots = ()
     joins: Slots = ()
     ends: Slots = ()
     particles: Slots = ()
@@ -159,6 +160,21 @@ class Cues(Settings):
     voids: dict[str, Void] = {}
     narrative: Narrative = Narrative()
     time: Time = Time()
+
+    @pydantic.model_validator(mode="after")
+    def _in_sentences(self) -> Self:
+        keyed = (
+            one.spares or one.through or one.closed_by or one.crosses
+            for one in self.scopes.values()
+        )
+        if not self.sentences and (
+            self.cut_short or any(keyed) or any(c.despite for c in self.cues)
+        ):
+            raise ValueError(
+                "`cut_short`, `despite`, `spares`, `through`, `closed_by` and `crosses` "
+                "need `sentences = true`"
+            )
+        return self
 
     def named(self, names: Iterable[str], codebook: Codebook) -> frozenset[str]:
         """The fields and voids that `names` stand for: each is one of them, or a `whose`."""

@@ -102,10 +102,18 @@ def _as_typed(lexer: Lexer, reading: Reading, name: str, normal: Hashable) -> Fi
         text = reading.tokens[at].word if reading.tokens[at].kind == DATE else typed
         if normalise(lexer.codebook, name, text) != normal:
             continue
-        if at not in reading.claimed:
+        if at not in reading.claimed and _may_be(lexer, reading, name, at):
             return Finding(Kind.UNCERTAIN, _formatted(lexer, name, normal, typed), span)
         flag = Kind.MISPLACED
     return Finding(flag)
+
+
+def _may_be(lexer: Lexer, reading: Reading, name: str, at: int) -> bool:
+    """A long note has a 2 somewhere. So there a number needs its label before it, or its unit."""
+    if reading.expected is None or reading.tokens[at].kind != NUMBER or at in reading.expected:
+        return True
+    units = lexer.grammar.units[name]
+    return any(one.word in units for one in reading.tokens[at + 1 : at + 2])
 
 
 def _places(lexer: Lexer, reading: Reading, name: str) -> Iterator[tuple[int, Span]]:

@@ -41,6 +41,7 @@ def _unclaimed(reading: Reading, spans: list[Span]) -> list[str]:
         reading.note[token.start : token.end]
         for at, token in enumerate(reading.tokens)
         if token.kind in (NUMBER, DATE) and at not in reading.claimed
+        if reading.expected is None or at in reading.expected
         if not (token.listed or HARMLESS.fullmatch(token.word))
         if not any(start <= token.start < end for start, end in spans)
     ]
