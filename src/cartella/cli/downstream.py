@@ -1,0 +1,95 @@
+"""The command that compares the extracted table with the gold one on an outcome: `downstream`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cartella.cli.options import AsJson, Domain, Host, OneSplit, Sheet
+from cartella.errors import UserError, require_extra
+from cartella.study.folder import DEFAULT_DOMAIN, Study
+
+GoldFile = Annotated[Path | None, typer.Option(help="Gold notes. Default: the domain's.")]
+OutcomesFile = Annotated[
+    Path | None,
+    typer.Option(help="A table of ids and outcomes. Default, on the shipped gold: synthetic ones."),
+]
+OutcomeColumn = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Default: outcome, or the only other column.")
+]
+OutcomeIds = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The outcomes' column of ids. Default: id.")
+]
+Positive = Annotated[
+    str | None, typer.Option(metavar="VALUE", help="The outcome to detect. Default: yes, 1, true.")
+]
+Extractor = Annotated[
+    str | None,
+    typer.Option(metavar="TAG", help="A model, rules or tagger:NAME. Default: as for apply."),
+]
+Prompt = Annotated[str | None, typer.Option(metavar="NAME", help="Default: grounded.")]
+AnswersFile = Annotated[
+    Path | None, typer.Option(help="Values that are already extracted, in place of --model.")
+]
+Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="Draws the splits.")]
+Jobs = Annotated[
+    int | None, typer.Option(min=1, metavar="N", help="Fits at once. Default: the cores, up to 8.")
+]
+MOST_JOBS = 8
+
+
+def downstream(
+    *,
+    domain: Domain = DEFAULT_DOMAIN,
+    gold: GoldFile = None,
+    split: OneSplit = None,
+    outcomes: OutcomesFile = None,
+    outcome_column: OutcomeColumn = None,
+    id_column: OutcomeIds = None,
+    positive: Positive = None,
+    sheet: Sheet = None,
+    model: Extractor = None,
+    prompt: Prompt = None,
+    host: Host = None,
+    answers: AnswersFile = None,
+    seed: Seed = 0,
+    jobs: Jobs = None,
+    as_json: AsJson = False,
+) -> None:
+    """Predict an outcome from extracted values and from gold ones. Exits with 1 if notes failed."""
+    if answers and (model or prompt or host):
+        raise UserError(
+            "--answers are already extracted. Drop it, or --model, --prompt and --host."
+        )
+    require_extra("downstream", "xgboost", "catboost", "statsmodels")
+    import psutil
+
+    from cartella.downstream.extraction import open_extractor
+    from cartella.downstream.figures import figures_json
+    from cartella.downstream.job import run_study, shipped_outcomes, write_findings
+    from cartella.downstream.outcomes import read_outcomes
+    from cartella.downstream.terminal import summary
+    from cartella.study.gold import read_gold
+
+    study = Study.find(Path.cwd())
+    own = study.domain(domain)
+    notes = read_gold([gold], own.codebook, own.decimals) if gold else own.gold
+    joined = read_outcomes(
+        outcomes or shipped_outcomes(study, own, notes, gold),
+        [note.id for note in notes],
+        own.codebook.language,
+        id_column=id_column,
+        outcome_column=outcome_column,
+        positive=positive,
+        sheet=sheet,
+    )
+    opening = open_extractor(study, own, notes, answers, model=model, prompt=prompt, host=host)
+    jobs = jobs or min(psutil.cpu_count() or 1, MOST_JOBS)
+    found = run_study(study, own, notes, joined, opening, split=split, seed=seed, jobs=jobs)
+    page, csv = write_findings(study, found)
+    if as_json:
+        typer.echo(json.dumps(figures_json(found) | {"page": str(page), "csv": str(csv)}, indent=2))
+    else:
+        typer.echo("\n".join([*summary(found), "", f"Page: {page}", f"Figures: {csv}"]))
+    raise typer.Exit(int(bool(found.setting.failed)))
