@@ -2,6 +2,7 @@ import shutil
 import socket
 
 import pytest
+from forked import run_pytest
 from helpers import NOTES, edit, need, write_jsonl
 from standin import StandIn
 
@@ -78,12 +79,12 @@ def server(monkeypatch):
 
 
 @pytest.fixture
-def bench(pytester, study, server):
+def bench(study, server):
     """Run `pytest benchmarks` in the study; unless told otherwise, on one prompt a task."""
 
     def run(*args, prompts=("basic_ita", "basic"), models=("gemma3:4b",)):
         chosen = [*(f"--prompt={one}" for one in prompts), *(f"--model={one}" for one in models)]
-        return pytester.runpytest_subprocess("benchmarks", *chosen, *args, timeout=300)
+        return run_pytest("benchmarks", *chosen, *args)
 
     return run
 

@@ -3,12 +3,12 @@
 import csv
 import json
 import os
-import subprocess
 import sys
 import time
 
 import psutil
 import pytest
+from forked import run_forked
 from typer.testing import CliRunner
 
 from cartella.cli import app
@@ -53,8 +53,7 @@ def figures(study, metric):
 
 
 def cartella(*args, cwd=None):
-    command = [*CARTELLA, *map(str, args)]
-    return subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False)
+    return run_forked("cartella", *args, cwd=cwd)
 
 
 def in_process(*args):
