@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 
 from cartella.backends.chat import PASSING_FAULTS, InstalledModel, Reply, Request, Status
 from cartella.errors import UserError, unknown
@@ -28,6 +28,12 @@ from cartella.systems.rules import Rules
 from cartella.systems.system import Ask, System
 from cartella.systems.tagged import Tagged
 from cartella.taggers.saved import Saved, find_tagger
+
+
+@lru_cache(maxsize=4)
+def _lexer(domain: Domain, *contents: str) -> Lexer:
+    """Shared by the exams of a run and of its report, while the files stay the same."""
+    return Lexer(domain)
 
 
 class Exam:
@@ -56,7 +62,7 @@ class Exam:
         self.notes = sample(self.pool, scope.limit)
         self.prompts = domain.prompts(scope.task)
         self.grader = Grader(study, scope.task, domain.codebook, self.notes, encoders)
-        self.lexer = Lexer(domain)
+        self.lexer = _lexer(domain, domain.lexicon_hash, domain.codebook.model_dump_json())
         self._prompt_hashes: dict[str, str] = {}
 
     def tagger(self, name: str) -> Saved:

@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -123,7 +124,10 @@ def _refuse_stray_keys(
     for key in data:
         if codebook.label(key) in codebook.fields and "fields" in absent:
             raise UserError(f'{where}: the field {key} belongs inside "fields": {{...}}.')
-        if close := difflib.get_close_matches(
-            key.strip().casefold(), absent, 1, LIKE_A_MISSPELLING
-        ):
+        if close := _close_keys(key, frozenset(absent)):
             raise UserError(f"{where}: unknown key {key!r}. Did you mean {close[0]!r}?")
+
+
+@lru_cache(maxsize=1024)
+def _close_keys(key: str, absent: frozenset[str]) -> list[str]:
+    return difflib.get_close_matches(key.strip().casefold(), absent, 1, LIKE_A_MISSPELLING)
