@@ -1,0 +1,170 @@
+"""The commands on trained taggers: `ner train`, `ner evaluate` and `ner list`."""
+
+import json
+from dataclasses import asdict, astuple
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from cartella.cli.options import AsJson, Domain, OneSplit
+from cartella.study.folder import DEFAULT_DOMAIN, Study
+from cartella.taggers.presets import DEFAULT_PRESET, MOST_EPOCHS, Kind
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from cartella.scoring.counts import Confusion
+    from cartella.scoring.spans import Pair
+    from cartella.statistics.bootstrap import Estimate
+
+ANNOTATIONS = "Gold JSON Lines, IOB2, or a Label Studio export."
+Annotator = Annotated[
+    str | None, typer.Option(metavar="WHO", help="Whose labels count, where several labelled.")
+]
+
+
+def train(
+    kind: Kind,
+    *,
+    domain: Domain = DEFAULT_DOMAIN,
+    name: Annotated[str | None, typer.Option(help="Default: the kind.")] = None,
+    preset: Annotated[
+        str, typer.Option(help="paper for a GPU, quick for a CPU, or one of fixtures/taggers.toml.")
+    ] = DEFAULT_PRESET,
+    encoder: Annotated[
+        str | None, typer.Option(help="A Hugging Face model, or a folder. Default: the preset's.")
+    ] = None,
+    seed: Annotated[
+        int, typer.Option(min=0, max=2**32 - 1, help="Of the split and the weights.")
+    ] = 0,
+    epochs: Annotated[
+        int | None, typer.Option(min=0, max=MOST_EPOCHS, help="At most. Default: the preset's.")
+    ] = None,
+    data: Annotated[
+        Path | None, typer.Option(metavar="FILE", help=f"{ANNOTATIONS} Default: the domain's gold.")
+    ] = None,
+    annotator: Annotator = None,
+    device: Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Replace a tagger of this name.")
+    ] = False,
+) -> None:
+    """Train a tagger on the dev notes that have spans, and save it in the study."""
+    from cartella.tables.terminal import status_line
+    from cartella.taggers.lesson import Voice
+    from cartella.taggers.training import Order, train_tagger
+
+    name = kind if name is None else name
+    order = Order(
+        kind, domain, name, preset, encoder, epochs, seed, data, annotator, device, replace
+    )
+    with status_line() as show:
+        # Unlike typer.echo, print goes above the line of progress.
+        voice = Voice(lambda line: print(line, flush=True), show)
+        card = train_tagger(Study.find(Path.cwd()), order, voice)
+    kept = f", at epoch {card.best_epoch} of {card.epochs}" if card.encoder else ""
+    typer.echo(
+        f"Saved {name} after {card.seconds:,.0f} s. Validation F1: {card.validation_f1:.3f}{kept}.\n"
+        f"It holds what it learnt of patients' notes. Use it with: --domain {domain} "
+        f"--model tagger:{name}"
+    )
+
+
+def evaluate(
+    name: Annotated[str, typer.Argument(help="A trained tagger.")],
+    file: Annotated[Path, typer.Argument(help=ANNOTATIONS)],
+    *,
+    domain: Domain = DEFAULT_DOMAIN,
+    split: OneSplit = None,
+    annotator: Annotator = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score a tagger's spans, per label and overall, on the notes that it did not see."""
+    from cartella.annotations.reading import read_annotated
+    from cartella.run.progress import tracked
+    from cartella.scoring.spans import span_pair
+    from cartella.study.selection import clusters
+    from cartella.systems.answer import Answer
+    from cartella.tables.terminal import status_line, table_lines
+    from cartella.taggers.loading import load_tagger
+    from cartella.taggers.saved import find_tagger
+    from cartella.taggers.trial import plan_trial
+
+    study = Study.find(Path.cwd())
+    codebook, saved = study.domain(domain).codebook, find_tagger(study, domain, name)
+    read = read_annotated(file, codebook, annotator)
+    trial = plan_trial(saved, read.notes, split, str(file))
+    remarks = [*read.remarks, *trial.remarks]
+    if not read.by_document:
+        remarks.append("The file marks no documents: intervals take its sentences as independent.")
+    with status_line() as show:
+        tag, notes = load_tagger(saved), tracked(trial.notes, len(trial.notes), "notes", show)
+        pairs = [span_pair(one, Answer(spans=tuple(tag(one.text))), codebook) for one in notes]
+    scores = _scores(pairs, clusters(trial.notes))
+    if as_json:
+        shown = {
+            label: asdict(counts) | {f"span_{key}": asdict(one) for key, one in estimates.items()}
+            for label, (counts, estimates) in scores.items()
+        }
+        overall = shown.pop("")
+        counts = {key: overall.pop(key) for key in ("tp", "fp", "fn")}
+        sizes = {"notes": len(trial.notes), "seen": trial.seen}
+        typer.echo("\n".join(remarks), err=True)
+        typer.echo(json.dumps(sizes | counts | {"metrics": overall, "labels": shown}, indent=2))
+    else:
+        rows = [
+            [label or "(all)", *map(str, (*estimates.values(), *astuple(counts)))]
+            for label, (counts, estimates) in scores.items()
+        ]
+        headers = ["label", "precision [95%]", "recall [95%]", "F1 [95%]", "TP", "FP", "FN"]
+        typer.echo("\n".join(remarks + table_lines(headers, rows)))
+
+
+def _scores(
+    pairs: "list[Pair]", clusters: list[int]
+) -> "dict[str, tuple[Confusion, dict[str, Estimate]]]":
+    """For each label, and last, under no name, for all."""
+    from cartella.scoring.counts import Confusion
+    from cartella.scoring.spans import span_tallies
+    from cartella.statistics.bootstrap import estimate_scores
+
+    def total(parts: "Iterable[Confusion]") -> Confusion:
+        return Confusion(*map(sum, zip((0, 0, 0), *map(astuple, parts), strict=True)))
+
+    tallies, none = [span_tallies([pair]) for pair in pairs], total([])
+    columns = {label: [own.get(label, none) for own in tallies] for label in span_tallies(pairs)}
+    columns[""] = [total(own.values()) for own in tallies]
+    ratios = {
+        f"{label} {key}": [one.ratios()[key] for one in column]
+        for label, column in columns.items()
+        for key in none.ratios()
+    }
+    estimates = estimate_scores(ratios, clusters)
+    return {
+        label: (total(column), {key: estimates[f"{label} {key}"] for key in none.ratios()})
+        for label, column in columns.items()
+    }
+
+
+def list_(
+    domain: Annotated[str | None, typer.Option(help="Only this domain's.")] = None,
+) -> None:
+    """List the study's trained taggers."""
+    from cartella.tables.terminal import table_lines
+    from cartella.taggers.saved import list_taggers
+
+    study = Study.find(Path.cwd())
+    rows = [
+        [
+            *(one, saved.name, card.kind, card.encoder or "", card.preset if card.encoder else ""),
+            *(str(card.trained_on), f"{card.training_notes:,} + {card.validation_notes:,}"),
+            *(f"{card.validation_f1:.3f}", f"{card.seconds:,.0f} s"),
+        ]
+        for one in (study.domains if domain is None else [study.domain(domain).folder.name])
+        for saved in list_taggers(study, one)
+        for card in [saved.card]
+    ]
+    headers = ["domain", "name", "kind", "encoder", "preset", "trained", "notes"]
+    lines = table_lines([*headers, "validation F1", "took"], rows)
+    typer.echo("\n".join(lines) if rows else "No tagger yet. Train one: cartella ner train")

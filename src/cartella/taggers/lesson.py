@@ -1,0 +1,115 @@
+"""Choose the notes that a tagger learns from, and those that tell it when to stop."""
+
+import random
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from cartella.annotations.reading import read_annotated
+from cartella.errors import UserError
+from cartella.study.domain import Domain
+from cartella.study.gold import Note
+from cartella.study.selection import clusters, same_text
+from cartella.study.spans import Span
+from cartella.tables.table import counted
+
+VALIDATION_SHARE = 0.2
+# A CRF's time and memory grow with the square of this.
+MOST_LABELS = 200
+
+
+@dataclass(frozen=True)
+class Voice:
+    """`say` prints a line; `show` replaces the line of progress."""
+
+    say: Callable[[str], None]
+    show: Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Fitted:
+    epochs: int
+    best_epoch: int
+    validation_f1: float
+
+
+@dataclass(frozen=True)
+class Lesson:
+    training: list[Note]
+    validation: list[Note]
+    labels: list[str]
+    remarks: list[str]
+
+    def f1(self, found: Sequence[Sequence[Span]]) -> float:
+        """Strict span F1 of what was found in the validation notes."""
+        pairs = list(zip((set(note.spans or ()) for note in self.validation), found, strict=True))
+        right = sum(len(gold.intersection(own)) for gold, own in pairs)
+        return 2 * right / sum(len(gold) + len(own) for gold, own in pairs)
+
+
+def split(notes: Sequence[Note], seed: int, *, by_document: bool) -> tuple[list[Note], list[Note]]:
+    """Training and validation notes. A patient's notes, and identical ones, stay together."""
+    wanted = max(1, round(VALIDATION_SHARE * len(notes)))
+    if not by_document:
+        # The sentences of a document lie together, so one cut parts at most one document.
+        return list(notes[:-wanted]), list(notes[-wanted:])
+    numbers = clusters(notes)
+    sizes, held, count = Counter(numbers), set(), 0
+    for number in random.Random(seed).sample(sorted(sizes), len(sizes)):
+        # A patient with most of the notes would leave little to learn from.
+        if count < wanted and sizes[number] <= 2 * wanted - count:
+            held.add(number)
+            count += sizes[number]
+    training = [note for note, number in zip(notes, numbers, strict=True) if number not in held]
+    return training, [note for note, number in zip(notes, numbers, strict=True) if number in held]
+
+
+def _labels(notes: Sequence[Note]) -> set[str]:
+    return {span.label for note in notes for span in note.spans or ()}
+
+
+def _usable(notes: Sequence[Note], domain: Domain) -> tuple[list[Note], list[str]]:
+    """An export has no `split`, so a test note is also known by its text."""
+    gold = domain.gold if domain.gold_files[0].exists() else []
+    tests = {same_text(note.text) for note in (*notes, *gold) if note.split == "test"}
+    dev = [note for note in notes if same_text(note.text) not in tests]
+    usable = [note for note in dev if note.spans is not None]
+    reasons = {
+        "of the test split, or with the text of one": len(notes) - len(dev),
+        'with no "spans"': len(dev) - len(usable),
+    }
+    return usable, [f"Left out: {counted(n, 'note')} {why}." for why, n in reasons.items() if n]
+
+
+def plan_lesson(domain: Domain, data: Path | None, annotator: str | None, seed: int) -> Lesson:
+    if data is None:
+        source, notes, by_document, remarks = domain.gold_source, domain.gold, True, []
+    else:
+        read = read_annotated(data, domain.codebook, annotator)
+        source, notes, by_document, remarks = str(data), read.notes, read.by_document, read.remarks
+    notes, left_out = _usable(notes, domain)
+    if not (labels := _labels(notes)):
+        raise UserError(
+            f"{source}: has no span outside the test split, so there is nothing to learn from. "
+            "Name a domain with spans (--domain), or a file of annotations (--data)."
+        )
+    # A file in another scheme of labels gets none of the codebook's.
+    if not labels.isdisjoint(domain.codebook.span_labels):
+        labels.update(domain.codebook.span_labels)
+    if len(labels) > MOST_LABELS:
+        raise UserError(f"{source}: has over {MOST_LABELS} labels, the limit. Merge some.")
+    training, validation = split(notes, seed, by_document=by_document)
+    for name, part in (("training", training), ("validation", validation)):
+        if not _labels(part):
+            other = ", or try another --seed" if by_document else ""
+            raise UserError(
+                f"{source}: is too small to split, since no span falls in the {name} part. "
+                f"Label the notes of more patients{other}."
+            )
+    remarks = [*remarks, *left_out]
+    if not by_document:
+        remarks.append("The file marks no documents, so its last fifth is for validation.")
+    if untaught := sorted(labels - _labels(training)):
+        remarks.append(f"No training note has these labels: {', '.join(untaught)}.")
+    return Lesson(training, validation, sorted(labels), remarks)

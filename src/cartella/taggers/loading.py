@@ -1,0 +1,56 @@
+"""Open a saved tagger, as a function from a note's bare text to its spans."""
+
+from collections.abc import Callable, Sequence
+from threading import Lock
+
+from cartella.errors import UserError, require_extra, unknown
+from cartella.study.spans import Span
+from cartella.taggers.dictionary import Dictionary
+from cartella.taggers.encoders import choose_device, quieten
+from cartella.taggers.presets import KINDS
+from cartella.taggers.saved import Saved
+
+# What each kind imports besides spaCy, which splits the text for all.
+MODULES = {
+    "spacy": ("torch", "transformers", "spacy_transformers"),
+    "flair": ("torch", "transformers", "flair"),
+    "crf": ("torch", "transformers", "torchcrf"),
+}
+
+
+def require_kind(kind: str) -> None:
+    if kind in MODULES:
+        require_extra("taggers", "spacy", *MODULES[kind])
+    else:
+        require_extra("ner", "spacy")
+
+
+def _open(saved: Saved) -> Callable[[Sequence[str]], list[list[Span]]]:
+    if (kind := saved.card.kind) not in KINDS:
+        raise UserError(f"{saved.folder}: {unknown('kind', kind, KINDS)} Upgrade cartella.")
+    require_kind(kind)
+    if kind == "dictionary":
+        return Dictionary.open(saved.folder).tag_all
+    quieten()
+    from cartella.taggers.neural import NeuralTagger
+
+    try:
+        return NeuralTagger.open(saved.folder, choose_device("auto", kind)).tag_all
+    except UserError:
+        raise
+    except Exception as error:  # four libraries read the files, and share no base class
+        raise UserError(
+            f"{saved.folder}: cannot be opened ({type(error).__name__}). If a file is missing or "
+            "cut short, copy the folder again, or train the tagger again with --replace."
+        ) from None
+
+
+def load_tagger(saved: Saved) -> Callable[[str], list[Span]]:
+    """Spans come in order and never overlap. Threads may share the function."""
+    tag_all, lock = _open(saved), Lock()
+
+    def tag(text: str) -> list[Span]:
+        with lock:
+            return tag_all([text])[0]
+
+    return tag

@@ -1,0 +1,36 @@
+"""Choose the labelled notes of a file that a saved tagger can be scored on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from cartella.errors import UserError
+from cartella.study.gold import Note, Split
+from cartella.study.selection import labelled
+from cartella.study.tasks import Task
+from cartella.tables.table import counted
+from cartella.taggers.saved import Saved
+
+
+@dataclass(frozen=True)
+class Trial:
+    notes: list[Note]
+    seen: int
+    remarks: list[str]
+
+
+def plan_trial(saved: Saved, notes: Sequence[Note], split: Split | None, source: str) -> Trial:
+    with_spans, unlabelled = labelled(notes, Task.NER, split, source)
+    unseen = [note for note in with_spans if not saved.seen.saw(note)]
+    if not unseen:
+        raise UserError(
+            f"{source}: {saved.name} saw all these notes in training or validation, so a score on "
+            "them would mean nothing. Give it notes of other patients."
+        )
+    seen = len(with_spans) - len(unseen)
+    remarks = [f"{counted(len(unseen), 'note')} scored; {seen:,} left out that {saved.name} saw."]
+    if unlabelled:
+        remarks.append(f'Not scored: {unlabelled:,} with no "spans".')
+    labels = {span.label for note in unseen for span in note.spans or ()}
+    if strange := sorted(labels.difference(saved.card.labels)):
+        remarks.append(f"Counted as missed, since it has no such label: {', '.join(strange)}.")
+    return Trial(unseen, seen, remarks)
