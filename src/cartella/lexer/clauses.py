@@ -13,6 +13,7 @@ NEXT_TO = 4
 class Clauses(Scopes):
     def apply(self) -> None:
         self._spared = {(reach, first) for first, _, _, reach in self._marks["spare"]}
+        self._stops = {(reach, past - 1) for _, past, _, reach in self._marks["stop"]}
         super().apply()
         for echo in self._found:
             if name := self._echoed(echo):
@@ -60,7 +61,7 @@ class Clauses(Scopes):
                 linked = True
                 continue
             # A comma in brackets ends nothing.
-            if self._ends(reach, token) and not (depth and word == ","):
+            if self._ends(reach, at) and not (depth and word == ","):
                 break
             for one in self._starting.get(at, ()):
                 own = one.field in reach.fields
@@ -78,25 +79,30 @@ class Clauses(Scopes):
             if joins or (reach.links and not reach.links.isdisjoint(token.keys)):
                 if (word == "," or (joins and spent)) and not self._closed(reach, at):
                     break
-                linked, parted = True, word == "," or (parted and not joins)
+                # After a comma, other words may have begun a clause of their own.
+                linked = linked or joins or word == "," or not parted
+                parted = word == "," or (parted and not joins)
             elif not self._skipped(token) and token.start != tokens[at - 1].start:
                 linked, spent = False, spent + (token.kind != MARK)
                 if spent > reach.rule.reach:
                     break
         return covered
 
-    def _ends(self, reach: Reach, token: Token) -> bool:
+    def _ends(self, reach: Reach, at: int) -> bool:
+        token = self._tokens[at]
         stops = token.word in BREAKS and not reach.rule.crosses
-        return stops or not reach.until.isdisjoint(token.keys)
+        return stops or (reach, at) in self._stops or not reach.until.isdisjoint(token.keys)
 
     def _is_dash(self, at: int) -> bool:
         return self._word(at) in BULLETS and self._tokens[at - 1].end < self._tokens[at].start
 
     def _closed(self, reach: Reach, at: int) -> bool:
         """`no a, b or c` denies all three, where `no a, b` may not."""
-        for token in self._tokens[at : at + LONGEST_SCOPE] if reach.closed_by else ():
-            if not reach.closed_by.isdisjoint(token.keys):
+        if not reach.closed_by:
+            return True
+        for ahead in range(at, min(at + LONGEST_SCOPE, len(self._tokens))):
+            if not reach.closed_by.isdisjoint(self._tokens[ahead].keys):
                 return True
-            if self._ends(reach, token):
-                break
-        return not reach.closed_by
+            if self._ends(reach, ahead):
+                return False
+        return "<break>" in reach.closed_by

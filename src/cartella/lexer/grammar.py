@@ -129,6 +129,7 @@ class Grammar:
             self._add(scope.opens, "scope", f"scope {name}", (reach, "opens"))
             self._add(scope.closes, "scope", f"scope {name}", (reach, "closes"))
             self._add(scope.unless, "unless", f"scope {name}")
+            self._add(scope.stops, "stop", "", reach)
             self._add(scope.spares, "spare", "", reach)
         for kind in ("earlier", "later", "latest", "now"):
             self._add(getattr(cues.time, kind), "time", "time", kind)

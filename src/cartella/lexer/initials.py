@@ -40,7 +40,9 @@ def ends_sentence(note: str, dot: Token, last: Token, cut_short: Collection[str]
         return False
     if len(typed) == 1 and following[:1].isalpha():
         return False
-    shortened = "." in typed or len(typed) == 1 or (last.text and not last.listed)
+    if "." in typed:
+        return following.lstrip().istitle()
+    shortened = len(typed) == 1 or (last.text and not last.listed)
     return not shortened or following.lstrip()[:1].isupper()
 
 

@@ -20,7 +20,7 @@ def mentions(note: str, tokens: list[Token], marks: Marks, grammar: Grammar) -> 
     ]
     details = {(name, first): past for first, past, _, name in marks["detail"]}
     refiners = []
-    for first, past, _, cue in marks["words"]:
+    for _, past, first, cue in marks["words"]:
         span = tokens[first].start, tokens[past - 1].end
         one = Candidate(cue.field, cue.value, first, past, span, cue, cue.trust)
         if tokens[first].guessed:

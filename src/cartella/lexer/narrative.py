@@ -1,11 +1,13 @@
 """A short note is taken to be about the domain. A narrative has to say so, near the value."""
 
+from decimal import Decimal
 from itertools import accumulate
 from typing import Literal
 
 from cartella.lexer.candidate import ALONE, Candidate
 from cartella.lexer.grammar import Grammar, Marks
 from cartella.lexer.tokens import BREAKS, NUMBER, STOP, Token
+from cartella.study.codebook import Field
 
 ANOTHER_SUBJECT = "another subject"
 LONGEST_ACRONYM = 3
@@ -41,16 +43,19 @@ def _spelt_out(token: Token) -> bool:
 
 def after_labels(tokens: list[Token], marks: Marks, grammar: Grammar) -> set[int]:
     """The numbers that follow a field's label in its sentence, with its unit if it has one."""
-    labels = {first: cue for first, _, _, cue in (*marks["label"], *marks["scale"]) if cue}
+    labels = {first: cue for first, _, _, cue in (*marks["label"], *marks["scale"])}
     units = {first: unit for first, _, _, (unit, _) in marks["unit"]}
-    found, wanted = set(), set[str]()
+    found, wanted = set(), dict[str, Field]()
     for at, token in enumerate(tokens):
-        if token.word in BREAKS:
+        cue = labels.get(at)
+        if token.word in BREAKS or (at in labels and not cue):
             wanted.clear()
-        elif at in labels and not labels[at].rank:
-            wanted.update(grammar.units[labels[at].field] or [""])
-        elif token.kind == NUMBER and units.get(at + 1, "") in wanted:
-            found.add(at)
+        elif cue and not cue.rank:
+            field = grammar.codebook.fields[cue.field]
+            wanted |= dict.fromkeys(grammar.units[cue.field] or [""], field)
+        elif token.kind == NUMBER and (own := wanted.get(units.get(at + 1, ""))):
+            if own.unit or own.plausible(Decimal(token.word.replace(",", "."))):
+                found.add(at)
     return found
 
 

@@ -99,6 +99,8 @@ def _choose(reading: Reading, name: str, own: list[Candidate], grammar: Grammar)
         return
     best, *others = list(distinct.values())[:MOST_OPTIONS]
     rivals = [one for one in others if standing(one)[:4] == standing(best)[:4] and not one.scope]
+    # What comes and goes may be both affirmed and denied.
+    rivals *= not (grammar.rules[name].prefer == "present" and best.value != no)
     if best.live:
         reading.chosen[name] = best
     if rivals and not best.scope:

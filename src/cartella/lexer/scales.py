@@ -33,7 +33,7 @@ class Scales:
         self._times, self._marks = timeline.taken, marks
         self._units = {first: (past, unit) for first, past, _, (unit, _) in marks["unit"]}
         self._others = {first for first, _, _, _ in marks["label"]}
-        self._labels = {first: (past, cue) for first, past, _, cue in marks["scale"]}
+        self._labels = {first: (past, cue) for _, past, first, cue in marks["scale"]}
 
     def labelled(self) -> list[Candidate]:
         """The best-ranked labels choose first."""
@@ -83,6 +83,8 @@ class Scales:
                 plain = not (has_unit and (more or strange or cue.rank))
                 if strange > (0 if more or parted or not unit else MOST_STRANGE):
                     return
+                # In `NYHA II, 2 pillows` the second number counts something.
+                plain = plain and not (more and self._is_strange(cue.field, one.past))
                 if unit or (plain and (one.plausible or (at == past and not cue.rank))):
                     one.first, one.cue = at if more else first, cue
                     one.trust = cue.trust
@@ -95,9 +97,17 @@ class Scales:
                 strange = 0
             elif token.word in (",", ")") or not self._grammar.joins.isdisjoint(token.keys):
                 parted = True
-            elif token.kind not in (MARK, NUMBER) and at not in self._times:
-                strange += scale.between.isdisjoint(token.keys)
+            else:
+                strange += self._is_strange(cue.field, at)
             at += 1
+
+    def _is_strange(self, name: str, at: int) -> bool:
+        if at >= len(self._tokens) or self._tokens[at].kind != WORD or at in self._times:
+            return False
+        keys = self._tokens[at].keys
+        return self._grammar.scales[name].between.isdisjoint(
+            keys
+        ) and self._grammar.joins.isdisjoint(keys)
 
     def _is_heading(self, at: int) -> bool:
         return self._tokens[at].word == "\n" and self._tokens[at - 1].word == ":"
@@ -114,7 +124,7 @@ class Scales:
             read = at not in self._claimed and at not in self._times and self._read(cue.field, at)
             if read and read[0].past == end and read[0].plausible:
                 one, unit = read
-                if cue.rank and self._is_article(at):
+                if cue.rank and not unit and (self._is_article(at) or tokens[at].kind == NUMBER):
                     break
                 if unit or not self._grammar.units[cue.field]:
                     one.cue, one.trust = cue, cue.trust
@@ -144,6 +154,8 @@ class Scales:
         number, (past, unit) = Decimal(word.replace(",", ".")), self._units.get(at + 1, (0, ""))
         if unit:
             return (number * units[unit], past, True) if unit in units else None
+        if not units and not word.isdecimal():
+            return None
         share = PERCENT in units and 0 < number < 1
         return (number * 100, at + 1, True) if share else (number, at + 1, False)
 

@@ -10,6 +10,7 @@ from cartella.lexer.lexer import Lexer
 from cartella.lexer.reading import Reading
 from cartella.lexer.scales import Scales
 from cartella.lexer.timeline import Timeline
+from cartella.lexer.tokens import WORD
 from cartella.study.spans import Span
 from cartella.study.values import normalise
 
@@ -27,9 +28,9 @@ class Values:
 def spans_of(lexer: Lexer, reading: Reading) -> list[Span]:
     """Each mention that is in play, without the word that denies it. Sorted, with no overlap."""
     labels = {meaning: label for label, meaning in lexer.codebook.span_labels.items()}
-    no, tokens = lexer.codebook.language.no[0], reading.tokens
+    no = lexer.codebook.language.no[0]
     found = (
-        Span(tokens[one.first].start, tokens[one.past - 1].end, labels[name, denied])
+        Span(*_extent(reading, one), labels[name, denied])
         for name, own in reading.candidates.items()
         if not any(name in fields for fields in reading.voids.values())
         for one in own
@@ -41,6 +42,15 @@ def spans_of(lexer: Lexer, reading: Reading) -> list[Span]:
         if not spans or spans[-1].end <= one.start:
             spans.append(one)
     return spans
+
+
+def _extent(reading: Reading, one: Candidate) -> tuple[int, int]:
+    """The last dot of `f.a.` is part of the name."""
+    note, last = reading.note, reading.tokens[one.past - 1]
+    is_stop = any(token.start == last.end for token in reading.tokens[one.past : one.past + 1])
+    shortened = last.kind == WORD and ("." in note[last.start : last.end] or not is_stop)
+    dotted = shortened and note[last.end : last.end + 1] == "."
+    return reading.tokens[one.first].start, last.end + dotted
 
 
 def values_of(lexer: Lexer, note: str, spans: Iterable[Span]) -> Values:
@@ -57,6 +67,7 @@ def values_of(lexer: Lexer, note: str, spans: Iterable[Span]) -> Values:
             # What a note affirms once is there, even if it is said not to have come back.
             said = (codebook.language.yes[0], codebook.language.no[0])
             found = [(said[denied], span[:2]) for span, denied in sorted(own, key=lambda s: s[1])]
+            found = found[:1] if lexer.grammar.rules[name].prefer == "present" else found
         else:
             reader = reader or _Reader(lexer, note)
             found = reader.read(name, [span for span, _ in own])

@@ -13,8 +13,8 @@ YEAR, MONTH = re.compile(r"(19[5-9]|20[0-4])[0-9]"), re.compile(r"0?[1-9]|1[0-2]
 # In tokens, how far from its value a time may stand.
 MOST_BEFORE, MOST_AFTER = 60, 7
 CLOSE = 20
-LONGEST_PRESENT = 300
-MONTHS = 12
+LONGEST_PRESENT = 400
+RECENT_MONTHS = 2
 
 
 @dataclass(frozen=True)
@@ -41,11 +41,14 @@ class Timeline:
                 self._at[first] = When(date)
                 self.taken.update(range(first, past))
         for first, past, count, kind in marks["time"]:
+            # In `in March 2020` the month is the date's.
+            if not isinstance(kind, str) and past - 1 in self.taken:
+                continue
             word = tokens[count].word
             times = int(word[:4]) if word.isdecimal() else grammar.cues.numerals.get(word, 1)
             self._at[first] = When(word=kind) if isinstance(kind, str) else When(ago=times * kind)
             self.taken.update(range(first, past))
-        self._years = sorted({one.date[0] for one in self._at.values() if one.date})
+        self._last_year = max((one.date[0] for one in self._at.values() if one.date), default=0)
 
     def _dates(self) -> Iterator[tuple[int, int, tuple[int, ...]]]:
         tokens, codebook = self._tokens, self._grammar.codebook
@@ -97,17 +100,18 @@ class Timeline:
         if new.word == "now" or (was_dated and not dated):
             return True
         if old.word == "now":
-            return None if new.word == "later" and not dated else False
-        if dated and not was_dated and new.word != "latest":
-            return None if self._fresh(new) and old.word != "latest" else False
+            return False
+        if dated and not was_dated:
+            if old.word == "latest" or new.word != "latest":
+                return None if self._fresh(new) and old.word != "latest" else False
         return True if new.word in ("later", "latest") else None
 
     def _fresh(self, when: When) -> bool:
-        """Whether it may be as recent as a value with no date. A note's only year is history."""
+        """Whether it may be as recent as a value with no date. A bare year is history."""
         if not when.date:
-            return (when.ago or 0) < MONTHS
-        telling = len(when.date) > 1 or len(self._years) > 1 or when.word == "later"
-        return telling and when.date[0] == self._years[-1]
+            return (when.ago or 0) <= RECENT_MONTHS
+        telling = len(when.date) > 1 or when.word == "later"
+        return telling and when.date[0] == self._last_year
 
     def _times(self, values: Sequence[Candidate]) -> Iterator[When]:
         floor = 0
@@ -150,7 +154,8 @@ class Timeline:
             token = self._tokens[at]
             if at == limit:
                 # In `45% (2019: 30%)` and `45% 2019 30%` the date is the next value's.
-                return past if opened is None else opened
+                leads_on = not self._grammar.fillers.isdisjoint(self._tokens[at - 1].keys)
+                return opened or (at if leads_on and at - 1 not in self.taken else past)
             if token.word == "(":
                 opened = at
             elif token.word == ")" and opened is not None:

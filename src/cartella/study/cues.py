@@ -66,7 +66,7 @@ class Cue(Settings):
 class FieldRules(Settings):
     unless: Phrases = ()
     details: Phrases = ()
-    prefer: Literal["first", "last", "recent"] = "first"
+    prefer: Literal["first", "last", "recent", "present"] = "first"
     decimals: pydantic.NonNegativeInt | None = None
     implied_point: bool = False
     of_range: Literal["higher", "midpoint"] | None = None
@@ -102,6 +102,7 @@ class Scope(Settings):
     reach: pydantic.PositiveInt = 8
     sure: pydantic.NonNegativeInt = 4
     lifted_by: tuple[str, ...] = ()
+    stops: Phrases = ()
     spares: Phrases = ()
     through: Slots = ()
     closed_by: Slots = ()
@@ -164,14 +165,14 @@ class Cues(Settings):
     @pydantic.model_validator(mode="after")
     def _in_sentences(self) -> Self:
         keyed = (
-            one.spares or one.through or one.closed_by or one.crosses
+            one.stops or one.spares or one.through or one.closed_by or one.crosses
             for one in self.scopes.values()
         )
         if not self.sentences and (
             self.cut_short or any(keyed) or any(c.despite for c in self.cues)
         ):
             raise ValueError(
-                "`cut_short`, `despite`, `spares`, `through`, `closed_by` and `crosses` "
+                "`cut_short`, `despite`, `stops`, `spares`, `through`, `closed_by` and `crosses` "
                 "need `sentences = true`"
             )
         return self
