@@ -48,6 +48,11 @@ def test_repeated_blank_and_stray_rows_are_counted(read):
     assert found.remarks[-1] == "Row 4 is the first whose id has both outcomes."
 
 
+def test_numbers_as_r_and_numpy_write_them(read):
+    found = read("id,outcome\n1e+05,1.000e+00\n1.2e+01,0.000e+00\n", ["100000", "012"])
+    assert found.by_id == {"100000": True, "012": False}
+
+
 def test_an_id_is_never_given_the_outcome_of_its_lookalike(read):
     found = read(
         "id,outcome\n7,1\n08,1\n8,0\n9,1\n09,0\n1.000,1\n", ["07", "7", "08", "8", "9", "1"]

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from cartella.cli.answers import Fields
 from cartella.cli.options import AsJson, Domain, Host, OneSplit, Sheet
 from cartella.errors import UserError, require_extra
 from cartella.study.folder import DEFAULT_DOMAIN, Study
@@ -44,6 +45,7 @@ def downstream(
     domain: Domain = DEFAULT_DOMAIN,
     gold: GoldFile = None,
     split: OneSplit = None,
+    fields: Fields = "",
     outcomes: OutcomesFile = None,
     outcome_column: OutcomeColumn = None,
     id_column: OutcomeIds = None,
@@ -71,10 +73,12 @@ def downstream(
     from cartella.downstream.outcomes import read_outcomes
     from cartella.downstream.terminal import summary
     from cartella.study.gold import read_gold
+    from cartella.study.selection import only_fields
 
     study = Study.find(Path.cwd())
     own = study.domain(domain)
     notes = read_gold([gold], own.codebook, own.decimals) if gold else own.gold
+    notes = only_fields(notes, fields.replace(",", " ").split(), own.codebook)
     joined = read_outcomes(
         outcomes or shipped_outcomes(study, own, notes, gold),
         [note.id for note in notes],

@@ -26,7 +26,7 @@ def _panels(figure: Figure, found: Findings) -> dict[str, Axes]:
 def _chance(axes: Axes, found: Findings, metric: str) -> None:
     level = found.baseline(ALWAYS, metric).value or 0
     axes.axhline(level, color=INK, linestyle=":", linewidth=0.9, label=ALWAYS.lower())
-    axes.set_ylim(-0.03, 1.03)
+    axes.set_ylim(-0.05, 1.05)
 
 
 def _finished(figure: Figure) -> Markup:

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from cartella.backends.chat import Status
 from cartella.corpus import applying
-from cartella.corpus.applier import Applier
+from cartella.corpus.applier import TOO_LONG, Applier
 from cartella.corpus.provenance import (
     Provenance,
     describe_system,
@@ -24,6 +25,9 @@ from cartella.study.tasks import Task
 from cartella.systems.answer import Answer
 from cartella.tables.records import read_json
 from cartella.taggers.saved import Saved, find_tagger
+
+# Any other status is text of the user's, which a page that is shared must not quote.
+STATUSES = {*Status, TOO_LONG, MISSING.status}
 
 
 @dataclass(frozen=True, repr=False)
@@ -74,7 +78,8 @@ def _from_file(study: Study, domain: Domain, path: Path, gold: Sequence[Note]) -
     answers = read_answers(path, Task.EXTRACTION, domain, gold, subset=True)
 
     def answer(notes: Sequence[Note], _: Callable[[str], None]) -> list[Answer]:
-        return [answers.get(note.id, MISSING) for note in notes]
+        found = (answers.get(note.id, MISSING) for note in notes)
+        return [one if one.status in STATUSES else Answer("other") for one in found]
 
     if not record_path(path).exists():
         unknown = (

@@ -36,6 +36,8 @@ class Setting:
     failed: Counter[str]
     differing: dict[str, int]
     fields_left_out: dict[str, list[str]]
+    never_filled: list[str]
+    """By the gold, unlike the extracted table."""
     unscored_cells: int
     unreadable_cells: int
     remarks: list[str]

@@ -19,6 +19,7 @@ from cartella.downstream.page import render
 from cartella.downstream.splits import draw_splits
 from cartella.errors import UserError
 from cartella.run.looks import record_look
+from cartella.run.score import FEW
 from cartella.store import open_store
 from cartella.study.domain import Domain
 from cartella.study.folder import Study
@@ -97,6 +98,12 @@ def run_study(
         failed=failed,
         differing=dict(zip(tables.fields, tables.differing, strict=True)),
         fields_left_out=cohort.fields_left_out,
+        never_filled=[
+            name
+            for name in cohort.fields
+            if not any(name in (note.fields or {}) for note in notes)
+            and sum(name in one.fields for one in answers) > FEW
+        ],
         unscored_cells=tables.unscored,
         unreadable_cells=tables.unreadable,
         remarks=outcomes.remarks,

@@ -1,16 +1,17 @@
 """Read a table of outcomes, and join it to the gold notes by id."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from cartella.downstream.ids import cell_text, join_rows, loose
 from cartella.errors import UserError
 from cartella.study.codebook import Language
 from cartella.study.columns import ID
 from cartella.study.values import fold
-from cartella.tables.cells import as_text, is_scalar
+from cartella.tables.cells import as_text
 from cartella.tables.reading import read_table
 from cartella.tables.table import Sought, Table, counted
 
@@ -18,9 +19,6 @@ OUTCOME, SOURCE = "outcome", "source"
 YES, NO = ("1", "true", "yes"), ("0", "false", "no")
 # What R, pandas, a database and a spreadsheet's failed look-up write for a missing value.
 BLANK = re.compile(r"|na|n/a|nan|null|<na>|\\n|[-.?]|#(n/[ad]|[a-z/0]+[!?])")
-# Not `1.000`, which may be a thousand.
-WHOLE = re.compile(r"([0-9]+)([.,]00?)?")
-ROUNDED = re.compile(r"[0-9]([.,][0-9]+)?E\+[0-9]{2}")
 
 NO_ROW = "with no row in the outcomes"
 NO_OUTCOME = "whose outcome is blank"
@@ -51,7 +49,7 @@ def read_outcomes(
 ) -> Outcomes:
     table = read_table(path, Sought([id_column or ID], [outcome_column or OUTCOME]), sheet)
     id_at, outcome_at = _columns(table, id_column or ID, outcome_column)
-    rows_of, respelt = _join(table, id_at, ids)
+    rows_of, respelt = join_rows(table, id_at, ids)
     joined = sorted({at for rows in rows_of.values() for at in rows})
     if not joined:
         raise UserError(
@@ -106,48 +104,6 @@ def _columns(table: Table, id_column: str, outcome_column: str | None) -> tuple[
     return id_at, others[0]
 
 
-def _cell(table: Table, position: int, at: int) -> str:
-    if not is_scalar(cell := table.rows[position][at]):
-        raise UserError(
-            f"{table.where(position)}, column {table.columns[at]}: must be text or a number."
-        )
-    return as_text(cell).strip()
-
-
-def _loose(text: str) -> str:
-    """What a spreadsheet leaves of it: `007` and `7.0` are `7`."""
-    return (whole[1].lstrip("0") or "0") if (whole := WHOLE.fullmatch(text)) else text.casefold()
-
-
-def _join(table: Table, at: int, ids: Sequence[str]) -> tuple[dict[str, list[int]], int]:
-    """Each id's rows, none if they could be another's; and how many were written another way."""
-    alike, wanted = defaultdict(list), set(ids)
-    for one in ids:
-        alike[_loose(one)].append(one)
-    written: defaultdict[str, dict[str, list[int]]] = defaultdict(dict)
-    for position in range(len(table.rows)):
-        text = _cell(table, position, at)
-        if ROUNDED.fullmatch(text) and text not in wanted:
-            raise UserError(
-                f"{table.where(position)}: a spreadsheet rounded its id to a power of ten. "
-                "Export the file again with that column as text, or as XLSX."
-            )
-        if (key := _loose(text)) in alike:
-            written[key].setdefault(text, []).append(position)
-    rows_of: dict[str, list[int]] = {}
-    respelt = 0
-    for key, spellings in written.items():
-        first, *others = twins = alike[key]
-        if all(one in spellings for one in twins):
-            rows_of |= {one: spellings[one] for one in twins}
-        elif others:
-            rows_of |= {one: [] for one in twins}
-        else:
-            rows_of[first] = sorted(one for rows in spellings.values() for one in rows)
-            respelt += 1
-    return rows_of, respelt
-
-
 def _classes(
     table: Table, at: int, rows: list[int], language: Language, positive: str | None
 ) -> dict[int, bool]:
@@ -157,11 +113,11 @@ def _classes(
 
     def meaning(text: str) -> str:
         # An apostrophe stands for an accent on a keyboard that has none.
-        plain = _loose(" ".join(fold(text).split()))
+        plain = loose(" ".join(fold(text).split()))
         return words.get(plain.removesuffix("'"), plain)
 
     column, wanted = table.columns[at], meaning(positive or YES[0])
-    read = {one: meaning(_cell(table, one, at)) for one in rows}
+    read = {one: meaning(cell_text(table, one, at)) for one in rows}
     values = {
         one: text for one, text in read.items() if text == wanted or not BLANK.fullmatch(text)
     }

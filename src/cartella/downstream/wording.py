@@ -47,12 +47,15 @@ def notices(setting: Setting) -> list[tuple[str, str]]:
         "Synthetic notes.": setting.synthetic_notes
         and "A model wrote and labelled the gold notes. Figures on your own will differ.",
         f"{counted(setting.failed.total(), 'note')} failed.": failures
-        and f"They stay in the study, with every extracted field unknown ({failures}).",
+        and f"A failed note stays in the study, with every extracted field unknown ({failures}).",
         "Few cases.": smaller < FEW
         and f"The smaller class has {smaller} notes, so one note moves a split's scores a lot, "
         "and the intervals and tests are rough.",
+        "Is the gold partial?": setting.never_filled
+        and f"It never fills {', '.join(setting.never_filled)}, as the extracted table does. If "
+        "it labels only some fields, name them with --fields.",
         f"{counted(setting.dev_notes, 'dev note')}.": setting.dev_notes
-        and "If the system was chosen or tuned on them, they flatter its table. "
+        and "If the system was chosen or tuned on these, its table looks better than it is. "
         "--split test leaves them out.",
     }
     found = [
