@@ -106,11 +106,13 @@ def iob2_lines(notes: Iterable[Note], language: str) -> Iterator[str]:
         # Other readers skip this line, or take its first and last columns.
         yield f"{DOCUMENT}\t{urlencode(about_note(note))}\t{OUTSIDE}\n\n"
         spans, done = note.spans or (), 0
-        for tokens in sentences(note.text, language, spans):
+        # Fixed-width exports pad with NUL, which no text file may hold.
+        text = note.text.replace("\0", " ")
+        for tokens in sentences(text, language, spans):
             tags = to_tags(tokens, spans[done : done + len(tokens)])
             done += sum(tag.startswith("B") for tag in tags)
             for (start, end), tag in zip(tokens, tags, strict=True):
-                yield f"{note.text[start:end]}\t{tag}\n"
+                yield f"{text[start:end]}\t{tag}\n"
             yield "\n"
 
 

@@ -13,6 +13,7 @@ from cartella.study.codebook import Codebook
 from cartella.study.domain import Domain
 from cartella.study.folder import Study
 from cartella.study.gold import Note
+from cartella.tables.table import counted
 
 
 def renames(pairs: Sequence[str]) -> dict[str, str]:
@@ -92,9 +93,11 @@ def with_fields(
     found = {name for note in filled for name in (*(note.fields or ()), *note.unscored)}
     remarks = []
     if doubts:
-        counts = ", ".join(f"{name} in {doubts[name]:,}" for name in names if doubts[name])
+        counts = ", ".join(
+            f"{one} in {counted(doubts[one], 'note')}" for one in names if doubts[one]
+        )
         remarks.append(
-            f"Unscored, as their spans disagree or hold no readable value: {counts} of the notes. "
+            f"Unscored, as their spans disagree or hold no readable value: {counts}. "
             "To score one, put its value in `fields` and take it out of `unscored`."
         )
     if labelled is None and (never := [name for name in names if name not in found]):

@@ -24,11 +24,11 @@ def spans_in(
     """The spans, and whether their offsets had to be converted from UTF-16 units."""
     regions = [validate(Region, one.value, where) for one in annotation.result or () if one.is_span]
     converted = False
-    if wrong := [one for one in regions if not _agrees(one, text)]:
+    if wrong := next((one for one in regions if not _agrees(one, text)), None):
         regions, converted = _from_utf16(regions, text), True
         if not all(_agrees(one, text) for one in regions):
             raise UserError(
-                f"{where}: the span at {wrong[0].start}-{wrong[0].end} is not the text that it "
+                f"{where}: the span at {wrong.start}-{wrong.end} is not the text that it "
                 "quotes, so the note changed or the offsets are off. Mark it again in Label Studio."
             )
     spans = []
@@ -53,7 +53,7 @@ def _bare(text: str) -> str:
 
 
 def _from_utf16(regions: Sequence[Region], text: str) -> list[Region]:
-    """Label Studio counts code points, but its releases up to 2021 counted an emoji as two."""
+    """Label Studio counts code points, but older releases counted an emoji as two."""
     units = accumulate((1 + (ord(one) > 0xFFFF) for one in text), initial=0)
     points = {unit: point for point, unit in enumerate(units)}
     return [

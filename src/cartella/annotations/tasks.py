@@ -1,5 +1,6 @@
 """Read Label Studio's JSON and JSON-MIN exports into one shape: tasks, with their annotations."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,12 +9,14 @@ from typing import Any
 import pydantic
 
 from cartella.errors import UserError
-from cartella.tables.cells import Number, as_text
+from cartella.tables.cells import as_text
 from cartella.tables.records import validate
 
 # What JSON-MIN adds to a task's data. Its `id` is the task's, even where the data had one.
 FLAT_KEYS = ("id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time")
 SPANS = "labels"
+# A pass through pandas can turn 12 into 12.0, or into text.
+TASK_NUMBER = re.compile(r"([0-9]{1,18})(?:\.0)?")
 
 
 class Result(pydantic.BaseModel):
@@ -74,9 +77,8 @@ def read_tasks(path: Path, records: Sequence[object]) -> list[Task]:
     for position, record in enumerate(records, start=1):
         if not isinstance(record, dict):
             raise UserError(f"{path}, entry {position}: must be a Label Studio task, in {{...}}.")
-        given = record.get("id")
-        numbered = isinstance(given, Number) and given.isdigit() and len(given) < 20
-        number = int(record["id"]) if numbered else None
+        numbered = TASK_NUMBER.fullmatch(as_text(record.get("id")))
+        number = int(numbered[1]) if numbered else None
         name = f"entry {position}" if number is None else f"task {number}"
         data, annotations = _parts(record, f"{path}, {name}")
         task = tasks.setdefault(name, Task(name, number, data, []))

@@ -58,7 +58,7 @@ def _split(text: str, language: str) -> Iterator[list[Token]]:
 def _pipeline(language: str) -> "Language":
     require_extra("ner", "spacy")
     import spacy
-    from spacy.tokenizer import Tokenizer
+    from spacy.tokenizer import Tokenizer  # type: ignore[import-not-found]
 
     try:
         pipeline = spacy.blank(language)
