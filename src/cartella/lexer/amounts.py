@@ -1,6 +1,8 @@
 """Read the digits of one token as a field's value, in the codebook's format."""
 
 import re
+from collections.abc import Hashable
+from datetime import date
 from decimal import Decimal
 
 from cartella.study.codebook import Codebook, Field
@@ -17,6 +19,15 @@ def readings(digits: str) -> list[Decimal]:
 def written(number: Decimal, rules: FieldRules) -> str:
     """Decimals stay as they were typed, unless the field fixes how many it has."""
     return f"{number:f}" if rules.decimals is None else f"{number:.{rules.decimals}f}"
+
+
+def formatted(normal: Hashable, typed: str, field: Field, rules: FieldRules) -> str:
+    """A value that no cue has read, from its normal form and as it was typed."""
+    if isinstance(normal, Decimal):
+        return written(normal, rules)
+    if isinstance(normal, date):
+        return f"{normal:%d/%m/%Y}"
+    return typed.title() if field.type == "name" else typed
 
 
 def amount(

@@ -41,7 +41,7 @@ def ends_sentence(note: str, dot: Token, last: Token, cut_short: Collection[str]
     if len(typed) == 1 and following[:1].isalpha():
         return False
     if "." in typed:
-        return following.lstrip().istitle()
+        return following[:1].isspace() and following[1:2].isupper() and not following[2:].isupper()
     shortened = len(typed) == 1 or (last.text and not last.listed)
     return not shortened or following.lstrip()[:1].isupper()
 

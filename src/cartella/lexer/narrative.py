@@ -54,8 +54,8 @@ def after_labels(tokens: list[Token], marks: Marks, grammar: Grammar) -> set[int
             field = grammar.codebook.fields[cue.field]
             wanted |= dict.fromkeys(grammar.units[cue.field] or [""], field)
         elif token.kind == NUMBER and (own := wanted.get(units.get(at + 1, ""))):
-            if own.unit or own.plausible(Decimal(token.word.replace(",", "."))):
-                found.add(at)
+            fits = own.unit or own.plausible(Decimal(token.word.replace(",", ".")))
+            found |= {at} if fits else set()
     return found
 
 

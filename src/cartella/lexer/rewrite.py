@@ -9,6 +9,9 @@ from cartella.lexer.tokens import DATE, MARK, NUMBER, WORD, Token
 
 ELISION = re.compile(r"['\u2019`][^\W\d_]")
 
+# The two characters on either side of a word, with NUL for the word.
+BOUND = re.compile(r"\w['\u2019`-]\0..|..\0-\w|.[(\[]\0[)\]].", re.DOTALL)
+
 
 @dataclass(frozen=True, repr=False)
 class Doubt:
@@ -44,12 +47,15 @@ def draft(reading: Reading, grammar: Grammar) -> Draft:
     for token in {token.start: token for token in reading.words[1:]}.values():
         typed = note[token.start : token.end]
         elided = token.kind == WORD and not token.listed and ELISION.match(note, token.end)
+        elided = elided or (grammar.cues.sentences and _is_bound(note, token))
         written = "" if elided else _cased(_written(token, typed, said, prose), typed, shouted)
         text = fused.get(token.start) or written or typed
         expanded = said != note[last.start : last.end]
         gap = _gap(note, last, token, expanded, grammar)
         if prose and last.end == token.start and not expanded and not written:
             gap = ""
+        elif grammar.cues.sentences and not expanded:
+            gap = note[last.end : token.start] or gap
         # A value's sign belongs to its number, and to nothing before it.
         if last.word in "+-" and last.start in starts:
             gap = ""
@@ -63,6 +69,12 @@ def draft(reading: Reading, grammar: Grammar) -> Draft:
         pieces += [gap, text]
         size, last, said = size + len(text), token, text
     return Draft("".join(pieces) + _after(said, note[last.end :]), doubts)
+
+
+def _is_bound(note: str, token: Token) -> bool:
+    """Written out, `dell'ICD`, `ICD-CRT` or a name's `(HT)` would not read as a sentence."""
+    before, after = note[max(token.start - 2, 0) : token.start], note[token.end : token.end + 2]
+    return bool(BOUND.fullmatch(f"{before:>2}\0{after:<2}"))
 
 
 def _after(word: str, gap: str) -> str:

@@ -1,24 +1,24 @@
-"""Read a grade or an estimate, which prose gives in numerals, as a range, or as it changes."""
+"""Find the values of a grade's or an estimate's label, which prose may put far from it."""
 
 from collections.abc import Iterator
-from decimal import ROUND_HALF_UP, Decimal
 
 from cartella.lexer.candidate import Candidate
 from cartella.lexer.grammar import Grammar, Marks
+from cartella.lexer.ranges import Ranges
 from cartella.lexer.timeline import Timeline
-from cartella.lexer.tokens import BREAKS, MARK, NUMBER, WORD, Token
+from cartella.lexer.tokens import BREAKS, NUMBER, WORD, Token
 from cartella.study.cues import Cue
 
 # In tokens, from a label or a value to the next value.
 LONGEST_WALK = 24
 # Words on the way that the cues do not know.
 MOST_STRANGE = 3
-LONGEST_NUMBER = 6
+# In tokens.
+LONGEST_RANGE = 6
 BOUNDS = frozenset("<>\u2264\u2265")
-PERCENT = "%"
 
 
-class Scales:
+class Scales(Ranges):
     """`claimed` has the numbers that are of something else, and gains those that are read."""
 
     def __init__(
@@ -29,9 +29,8 @@ class Scales:
         claimed: dict[int, str],
         timeline: Timeline,
     ) -> None:
-        self._tokens, self._grammar, self._claimed = tokens, grammar, claimed
-        self._times, self._marks = timeline.taken, marks
-        self._units = {first: (past, unit) for first, past, _, (unit, _) in marks["unit"]}
+        super().__init__(tokens, marks, grammar, timeline)
+        self._claimed = claimed
         self._others = {first for first, _, _, _ in marks["label"]}
         self._labels = {first: (past, cue) for _, past, first, cue in marks["scale"]}
 
@@ -41,18 +40,6 @@ class Scales:
         for first, (past, cue) in sorted(self._labels.items(), key=lambda one: one[1][1].rank):
             if first not in self._claimed:
                 found += list(self._after(first, past, cue)) or self._before(first, past, cue)
-        return found
-
-    def within(self, name: str, first: int, past: int) -> list[Candidate]:
-        """The values among some tokens, whatever the words. Those with the unit, if any has it."""
-        reads, at = [], first
-        while at < past:
-            read = None if at in self._times else self._read(name, at)
-            reads += [read] if read and read[0].plausible else []
-            at = read[0].past if read else at + 1
-        found = [one for one, unit in reads if unit] or [one for one, _ in reads]
-        for one in found[:1]:
-            one.first = first
         return found
 
     def _after(self, first: int, past: int, cue: Cue) -> Iterator[Candidate]:
@@ -74,11 +61,8 @@ class Scales:
             if at in self._others or (token.word in BREAKS and not self._is_heading(at)):
                 return
             free = at not in self._claimed and at not in self._times
-            if (
-                free
-                and not ((more or parted) and self._is_article(at))
-                and (read := self._read(cue.field, at))
-            ):
+            free = free and not ((more or parted) and self._is_article(at))
+            if free and (read := self._read(cue.field, at)):
                 one, unit = read
                 plain = not (has_unit and (more or strange or cue.rank))
                 if strange > (0 if more or parted or not unit else MOST_STRANGE):
@@ -104,10 +88,8 @@ class Scales:
     def _is_strange(self, name: str, at: int) -> bool:
         if at >= len(self._tokens) or self._tokens[at].kind != WORD or at in self._times:
             return False
-        keys = self._tokens[at].keys
-        return self._grammar.scales[name].between.isdisjoint(
-            keys
-        ) and self._grammar.joins.isdisjoint(keys)
+        known = self._grammar.scales[name].between, self._grammar.joins
+        return all(words.isdisjoint(self._tokens[at].keys) for words in known)
 
     def _is_heading(self, at: int) -> bool:
         return self._tokens[at].word == "\n" and self._tokens[at - 1].word == ":"
@@ -120,7 +102,7 @@ class Scales:
             tokens[end - 1].word == "(" or not between.isdisjoint(tokens[end - 1].keys)
         ):
             end -= 1
-        for at in range(max(end - LONGEST_NUMBER, 1), end):
+        for at in range(max(end - LONGEST_RANGE, 1), end):
             read = at not in self._claimed and at not in self._times and self._read(cue.field, at)
             if read and read[0].past == end and read[0].plausible:
                 one, unit = read
@@ -140,56 +122,3 @@ class Scales:
     def _taken(self, one: Candidate, at: int) -> Candidate:
         self._claimed.update(dict.fromkeys(range(at, one.past), one.field))
         return one
-
-    def _word(self, at: int) -> str:
-        return self._tokens[at].word if at < len(self._tokens) else ""
-
-    def _figure(self, name: str, at: int) -> tuple[Decimal, int, bool] | None:
-        """A number, where it ends, and whether it has the field's unit. None with another unit."""
-        word, units = self._word(at), self._grammar.units[name]
-        if word in (numerals := self._grammar.rules[name].numerals):
-            return Decimal(numerals[word]), at + 1, False
-        if not word or self._tokens[at].kind != NUMBER or len(word) > LONGEST_NUMBER:
-            return None
-        number, (past, unit) = Decimal(word.replace(",", ".")), self._units.get(at + 1, (0, ""))
-        if unit:
-            return (number * units[unit], past, True) if unit in units else None
-        if not units and not word.isdecimal():
-            return None
-        share = PERCENT in units and 0 < number < 1
-        return (number * 100, at + 1, True) if share else (number, at + 1, False)
-
-    def _read(self, name: str, at: int) -> tuple[Candidate, bool] | None:
-        """A number or a range, and whether it has the unit."""
-        if not (figure := self._figure(name, at)):
-            return None
-        tokens, field = self._tokens, self._grammar.codebook.fields[name]
-        number, past, unit = figure
-        ends, suffixes = [number], self._grammar.scales[name].suffixes
-        for _ in range(2):
-            past += self._word(past) in suffixes and self._touches(past)
-            link, then = self._word(past), past + 1
-            then += link.isalpha() and self._word(then) in self._grammar.fillers
-            other = self._figure(name, then)
-            if not other or then in self._times or not field.plausible(other[0]):
-                break
-            joined = not unit and not self._grammar.joins.isdisjoint(tokens[past].keys)
-            if not (link in ("-", "/", "\u00f7") or (joined and other[0] > number)):
-                break
-            # `II/IV` is two out of four.
-            top = link == "/" and field.range and other[0] == field.range[1]
-            if not (top and (len(ends) > 1 or other[0] - number > 1)):
-                ends.append(other[0])
-            past, unit = other[1], unit or other[2]
-        higher = self._grammar.rules[name].of_range == "higher"
-        value = max(ends) if higher else (min(ends) + max(ends)) / 2
-        whole = str(value.quantize(Decimal(1), ROUND_HALF_UP))
-        span = tokens[at].start, tokens[past - 1].end
-        plausible = all(map(field.plausible, ends))
-        return Candidate(name, whole, at, past, span, None, plausible=plausible), unit
-
-    def _touches(self, at: int) -> bool:
-        """A suffix that is also a word, as in `II a III`, must not have a value after it."""
-        following = self._tokens[at + 1 : at + 2]
-        last = not following or following[0].kind == MARK
-        return last or self._tokens[at - 1].end == self._tokens[at].start

@@ -4,15 +4,20 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from decimal import Decimal
 
+from cartella.lexer.amounts import formatted
 from cartella.lexer.candidate import Candidate
 from cartella.lexer.lexer import Lexer
+from cartella.lexer.ranges import Ranges
 from cartella.lexer.reading import Reading
-from cartella.lexer.scales import Scales
 from cartella.lexer.timeline import Timeline
 from cartella.lexer.tokens import WORD
 from cartella.study.spans import Span
 from cartella.study.values import normalise
+
+# In tokens, which all have the place of the short form that they write out.
+LONGEST_MEANING = 8
 
 
 @dataclass(frozen=True, repr=False)
@@ -47,7 +52,8 @@ def spans_of(lexer: Lexer, reading: Reading) -> list[Span]:
 def _extent(reading: Reading, one: Candidate) -> tuple[int, int]:
     """The last dot of `f.a.` is part of the name."""
     note, last = reading.note, reading.tokens[one.past - 1]
-    is_stop = any(token.start == last.end for token in reading.tokens[one.past : one.past + 1])
+    following = reading.tokens[one.past : one.past + LONGEST_MEANING]
+    is_stop = any(token.start == last.end for token in following)
     shortened = last.kind == WORD and ("." in note[last.start : last.end] or not is_stop)
     dotted = shortened and note[last.end : last.end + 1] == "."
     return reading.tokens[one.first].start, last.end + dotted
@@ -85,7 +91,7 @@ class _Reader:
         self._lexer, self._reading = lexer, lexer.read(note)
         tokens, marks = self._reading.tokens, self._reading.marks
         self._timeline = Timeline(tokens, marks, lexer.grammar)
-        self._scales = Scales(tokens, marks, lexer.grammar, {}, self._timeline)
+        self._ranges = Ranges(tokens, marks, lexer.grammar, self._timeline)
         self._starts, self._ends = [one.start for one in tokens], [one.end for one in tokens]
 
     def read(self, name: str, spans: list[Span]) -> list[tuple[str, tuple[int, int]]]:
@@ -102,9 +108,14 @@ class _Reader:
         codebook = self._lexer.codebook
         first, past = bisect_right(self._ends, span.start), bisect_left(self._starts, span.end)
         if codebook.fields[name].type == "integer":
-            return self._scales.within(name, first, past)
+            return self._ranges.within(name, first, past)
         if known := [cued[at] for at in range(first, past) if at in cued and cued[at].plausible]:
             return known
         typed = self._reading.note[span.start : span.end]
-        readable = normalise(codebook, name, typed) is not None
-        return [Candidate(name, typed, first, past, span[:2], None)] * readable
+        normal = normalise(codebook, name, typed)
+        if normal is None or (
+            isinstance(normal, Decimal) and not codebook.fields[name].plausible(normal)
+        ):
+            return []
+        value = formatted(normal, typed, codebook.fields[name], self._lexer.grammar.rules[name])
+        return [Candidate(name, value, first, past, span[:2], None)]

@@ -12,8 +12,8 @@ from cartella.study.values import read_date
 YEAR, MONTH = re.compile(r"(19[5-9]|20[0-4])[0-9]"), re.compile(r"0?[1-9]|1[0-2]")
 # In tokens, how far from its value a time may stand.
 MOST_BEFORE, MOST_AFTER = 60, 7
-CLOSE = 20
-LONGEST_PRESENT = 400
+# In tokens: how near a time word is close, how near a date goes with it, and how long `now` holds.
+CLOSE, NEXT_TO, LONGEST_PRESENT = 20, 4, 400
 RECENT_MONTHS = 2
 
 
@@ -101,9 +101,10 @@ class Timeline:
             return True
         if old.word == "now":
             return False
-        if dated and not was_dated:
-            if old.word == "latest" or new.word != "latest":
-                return None if self._fresh(new) and old.word != "latest" else False
+        if dated and not was_dated and old.word == "latest":
+            return False
+        if dated and not was_dated and new.word != "latest":
+            return None if self._fresh(new) else False
         return True if new.word in ("later", "latest") else None
 
     def _fresh(self, when: When) -> bool:
@@ -130,8 +131,8 @@ class Timeline:
                 side.append(at)
             when = self._when(own, further)
             # `45% (35% in 2019)` looks back.
-            aside = floor and self._tokens[floor].word == "(" and not (further or when.word)
-            yield replace(when, word="earlier") if aside else when
+            aside = 0 < floor < one.first and self._tokens[floor].word == "("
+            yield replace(when, word="earlier") if aside and not (further or when.word) else when
             floor = end
 
     def _when(self, own: list[int], further: list[int]) -> When:
@@ -139,8 +140,11 @@ class Timeline:
         near = [(far, self._at[at]) for far, at in enumerate(own) if at in self._at]
         words = [(far, one.word) for far, one in near if one.word]
         # `later` says least: `today, at follow-up` is now.
-        telling = (word for far, word in words if word != "later" and far < CLOSE)
-        word = next(telling, words[0][1] if words else "")
+        telling = ((far, word) for far, word in words if word != "later" and far < CLOSE)
+        place, word = next(telling, words[0] if words else (0, ""))
+        # In `since 2015 a pacemaker, and today 45%` the year is not the value's.
+        if word in ("now", "latest"):
+            near = [(far, one) for far, one in near if far <= place + NEXT_TO]
         ago = next((one.ago for _, one in near if one.ago is not None), None)
         dates = (self._at[at].date for at in further if at in self._at)
         carried = () if ago or word in ("now", "latest") else next(filter(None, dates), ())
@@ -156,13 +160,13 @@ class Timeline:
                 # In `45% (2019: 30%)` and `45% 2019 30%` the date is the next value's.
                 leads_on = not self._grammar.fillers.isdisjoint(self._tokens[at - 1].keys)
                 return opened or (at if leads_on and at - 1 not in self.taken else past)
+            ends = token.word in BREAKS or not until.isdisjoint(token.keys)
             if token.word == "(":
                 opened = at
             elif token.word == ")" and opened is not None:
                 return at
-            elif opened is None and at not in self.taken:
-                if token.word in BREAKS or not until.isdisjoint(token.keys):
-                    return at
+            elif opened is None and ends and at not in self.taken:
+                return at
         reached = opened is not None and limit < past + 2 * MOST_AFTER
         return past if reached else min(past + MOST_AFTER, len(self._tokens))
 

@@ -2,10 +2,9 @@
 
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from datetime import date
 from decimal import Decimal
 
-from cartella.lexer.amounts import written
+from cartella.lexer.amounts import formatted
 from cartella.lexer.candidate import ALONE, Span
 from cartella.lexer.lexer import Lexer
 from cartella.lexer.narrative import ANOTHER_SUBJECT
@@ -103,7 +102,8 @@ def _as_typed(lexer: Lexer, reading: Reading, name: str, normal: Hashable) -> Fi
         if normalise(lexer.codebook, name, text) != normal:
             continue
         if at not in reading.claimed and _may_be(lexer, reading, name, at):
-            return Finding(Kind.UNCERTAIN, _formatted(lexer, name, normal, typed), span)
+            value = formatted(normal, typed, lexer.codebook.fields[name], lexer.grammar.rules[name])
+            return Finding(Kind.UNCERTAIN, value, span)
         flag = Kind.MISPLACED
     return Finding(flag)
 
@@ -135,14 +135,6 @@ def _places(lexer: Lexer, reading: Reading, name: str) -> Iterator[tuple[int, Sp
             # `03` does not say 3, as a spreadsheet's 3 says `03`.
             elif field.type != "code" or not field.values or token.word in field.values:
                 yield at, (token.start, token.end)
-
-
-def _formatted(lexer: Lexer, name: str, normal: Hashable, typed: str) -> str:
-    if isinstance(normal, Decimal):
-        return written(normal, lexer.grammar.rules[name])
-    if isinstance(normal, date):
-        return f"{normal:%d/%m/%Y}"
-    return typed.title() if lexer.codebook.fields[name].type == "name" else typed
 
 
 def _join_parts(lexer: Lexer, given: Mapping[str, str], found: dict[str, Finding]) -> None:
