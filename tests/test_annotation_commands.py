@@ -178,7 +178,7 @@ def test_iob2_is_split_by_document_and_never_by_sentence():
 
 @pytest.fixture
 def gold():
-    text = f"{SECRET} 🙂 Fibr.\r\nAtriale; ipertesodiabetico. FE=45% # x = O"
+    text = f" {SECRET} 🙂 Fibr.\r\nAtriale; ipertesodiabetico. FE=45% # x = O"
     quotes = {"Fibr.\r\nAtriale": "FA", "iperteso": "HY", "diabetico": "DB", "FE=45%": "EF"}
     spans = [[text.index(one), text.index(one) + len(one), name] for one, name in quotes.items()]
     rows = [
@@ -192,8 +192,7 @@ def gold():
 @pytest.mark.parametrize("name", ["tasks.json", "gold.iob2"])
 def test_ids_groups_splits_and_spans_survive_the_round_trip(gold, name):
     def kept(note):
-        quotes = {"".join(quote.split()): label for quote, label in marked(note).items()}
-        return note.id, note.group, note.split, note.synthetic, quotes
+        return note.id, note.group, note.split, note.synthetic, note.spans
 
     said = ner("export", gold, "-o", name)
     assert ("Left out 1 note with no `spans` (row 3)" in said) == (name == "gold.iob2")
@@ -201,13 +200,19 @@ def test_ids_groups_splits_and_spans_survive_the_round_trip(gold, name):
     notes, before = imported(Path(name)), read_gold([gold], cardiology().codebook)
     assert list(map(kept, notes)) == list(map(kept, before[:2]))
     assert notes[0].fields == {"HY": "present", "DB": "present", "FA": "present", "EF": "45"}
-    assert (notes[0].text == before[0].text) == (name == "tasks.json")
+    assert notes[0].text == before[0].text
+
+
+def test_iob2_whose_tokens_were_edited_is_spaced_anew(gold):
+    ner("export", gold, "-o", "gold.iob2")
+    edit(Path("gold.iob2"), "=\tI-EF\n", "")
+    assert marked(imported(Path("gold.iob2"))[0])["FE 45 %"] == "EF"
 
 
 def test_iob2_of_one_split(gold):
     ner("export", gold, "-o", "dev.conll", "--split", "dev")
     assert Path("dev.conll").read_text() == (
-        "-DOCSTART-\tid=2&split=dev&source=synthetic\tO\n\nNulla\tO\n.\tO\n\n"
+        "-DOCSTART-\tid=2&split=dev&source=synthetic&spacing=xx+\tO\n\nNulla\tO\n.\tO\n\n"
     )
 
 

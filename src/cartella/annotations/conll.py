@@ -15,6 +15,8 @@ from cartella.study.spans import Span
 from cartella.tables.text import lines_of
 
 DOCUMENT = "-DOCSTART-"
+# On our own document marks: the note with a mark for each token. Dates are read wrongly without it.
+SPACING, TOKEN_MARK = "spacing", "x"
 TAG = re.compile(r"O|[BIESLU]-\S.*")
 COMMENT = re.compile(r"#[\w ]*\w *=")
 STUDIO_GAP = " -X- _ "
@@ -96,16 +98,26 @@ def _note(
     passage: Passage, name: str, column: int, rename: Callable[[str], str], where: str
 ) -> Note:
     spans: list[Span] = []
-    at = 0
+    gaps = iter(_gaps(passage))
+    pieces = [next(gaps)]
+    at = len(pieces[0])
     for sentence in passage.sentences:
         tokens = []
         for line in sentence:
-            tokens.append((at, at + len(line[column])))
-            at = tokens[-1][1] + 1
+            word, gap = line[column], next(gaps)
+            tokens.append((at, at + len(word)))
+            pieces += [word, gap]
+            at += len(word) + len(gap)
         found = to_spans(tokens, [line[-1] for line in sentence])
         spans += [one._replace(label=label) for one in found if (label := rename(one.label))]
-    text = "\n".join(" ".join(line[column] for line in one) for one in passage.sentences)
-    return make_note({"id": name, **passage.about}, text, spans, where)
+    return make_note({"id": name, **passage.about}, "".join(pieces), spans, where)
+
+
+def _gaps(passage: Passage) -> list[str]:
+    """What is before the first token, and after each. The note's own, if its tokens still fit."""
+    plain = [gap for one in passage.sentences for gap in ["\n", *" " * (len(one) - 1)]]
+    own = passage.about.get(SPACING, "").split(TOKEN_MARK)
+    return own if len(own) == len(plain) + 1 else ["", *plain[1:], ""]
 
 
 def _studio_tasks(path: Path, notes: list[Note], annotator: str | None) -> Annotated:

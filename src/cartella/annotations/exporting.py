@@ -3,13 +3,14 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain, pairwise
 from pathlib import Path
 from urllib.parse import urlencode
 
 import pydantic
 
 from cartella.annotations.config import LABELS_TAG, TEXT_TAG
-from cartella.annotations.conll import DOCUMENT
+from cartella.annotations.conll import DOCUMENT, SPACING, TOKEN_MARK
 from cartella.annotations.found import Annotated, about_note, make_note, remark
 from cartella.annotations.iob import OUTSIDE, to_tags
 from cartella.annotations.studio import CARRIED, NOTE_ID
@@ -103,12 +104,15 @@ def select(
 
 def iob2_lines(notes: Iterable[Note], language: str) -> Iterator[str]:
     for note in notes:
-        # Other readers skip this line, or take its first and last columns.
-        yield f"{DOCUMENT}\t{urlencode(about_note(note))}\t{OUTSIDE}\n\n"
         spans, done = note.spans or (), 0
         # Fixed-width exports pad with NUL, which no text file may hold.
         text = note.text.replace("\0", " ")
-        for tokens in sentences(text, language, spans):
+        split = sentences(text, language, spans)
+        edges = pairwise([(0, 0), *chain.from_iterable(split), (len(text), 0)])
+        spacing = TOKEN_MARK.join(text[end:start] for (_, end), (start, _) in edges)
+        # Other readers skip this line, or take its first and last columns.
+        yield f"{DOCUMENT}\t{urlencode({**about_note(note), SPACING: spacing})}\t{OUTSIDE}\n\n"
+        for tokens in split:
             tags = to_tags(tokens, spans[done : done + len(tokens)])
             done += sum(tag.startswith("B") for tag in tags)
             for (start, end), tag in zip(tokens, tags, strict=True):
