@@ -35,7 +35,7 @@ class Clauses(Scopes):
     def _covers(self, reach: Reach, one: Candidate) -> bool:
         if one.cue and reach.name in one.cue.despite:
             return False
-        if reach.links is None and (reach, one.past) in self._spared:
+        if not reach.rule.denies and (reach, one.past) in self._spared:
             return False
         before = self._tokens[max(one.first - NEXT_TO, 0) : one.first]
         return not reach.through or any(reach.through.intersection(each.keys) for each in before)
@@ -69,7 +69,7 @@ class Clauses(Scopes):
                     return covered
                 if own and (linked or not listing):
                     covered.append((one, spent <= reach.rule.sure))
-                    inside, linked = max(inside, one.past), True
+                    inside, linked = max(inside, one.past), not reach.closed_by
             if at < inside:
                 continue
             depth += (word == "(") - (word == ")")
@@ -82,11 +82,16 @@ class Clauses(Scopes):
                 # After a comma, other words may have begun a clause of their own.
                 linked = linked or joins or word == "," or not parted
                 parted = word == "," or (parted and not joins)
-            elif not self._skipped(token) and token.start != tokens[at - 1].start:
+            elif not self._passes(token, bool(covered)) and token.start != tokens[at - 1].start:
                 linked, spent = False, spent + (token.kind != MARK)
                 if spent > reach.rule.reach:
                     break
         return covered
+
+    def _passes(self, token: Token, after_value: bool) -> bool:
+        """Before any value, a qualifier is about something else: `not severe, and diabetes`."""
+        own = after_value or self._grammar.qualifiers.isdisjoint(token.keys)
+        return own and self._skipped(token)
 
     def _ends(self, reach: Reach, at: int) -> bool:
         token = self._tokens[at]

@@ -52,7 +52,8 @@ class Grammar:
             for name, field in codebook.fields.items()
         }
         self.fillers, self.joins = self._slots(cues.fillers), self._slots(cues.joins)
-        self.skipped = self.fillers | self._slots(cues.qualifiers)
+        self.qualifiers = self._slots(cues.qualifiers)
+        self.skipped = self.fillers | self.qualifiers
         self.links = self.fillers | self.joins
         self.minus, self.half = self._slots(cues.minus), self._slots(cues.half)
         self.passed = self.fillers | self.minus

@@ -47,8 +47,8 @@ def draft(reading: Reading, grammar: Grammar) -> Draft:
     for token in {token.start: token for token in reading.words[1:]}.values():
         typed = note[token.start : token.end]
         elided = token.kind == WORD and not token.listed and ELISION.match(note, token.end)
-        elided = elided or (grammar.cues.sentences and _is_bound(note, token))
-        written = "" if elided else _cased(_written(token, typed, said, prose), typed, shouted)
+        kept = elided or (grammar.cues.sentences and _is_bound(note, token))
+        written = "" if kept else _cased(_written(token, typed, said, prose), typed, shouted)
         text = fused.get(token.start) or written or typed
         expanded = said != note[last.start : last.end]
         gap = _gap(note, last, token, expanded, grammar)

@@ -13,7 +13,7 @@ YEAR, MONTH = re.compile(r"(19[5-9]|20[0-4])[0-9]"), re.compile(r"0?[1-9]|1[0-2]
 # In tokens, how far from its value a time may stand.
 MOST_BEFORE, MOST_AFTER = 60, 7
 # In tokens: how near a time word is close, how near a date goes with it, and how long `now` holds.
-CLOSE, NEXT_TO, LONGEST_PRESENT = 20, 4, 400
+CLOSE, NEXT_TO, LONGEST_PRESENT = 20, 3, 400
 RECENT_MONTHS = 2
 
 
@@ -163,9 +163,7 @@ class Timeline:
             ends = token.word in BREAKS or not until.isdisjoint(token.keys)
             if token.word == "(":
                 opened = at
-            elif token.word == ")" and opened is not None:
-                return at
-            elif opened is None and ends and at not in self.taken:
+            elif token.word == ")" if opened else ends and at not in self.taken:
                 return at
         reached = opened is not None and limit < past + 2 * MOST_AFTER
         return past if reached else min(past + MOST_AFTER, len(self._tokens))
