@@ -51,23 +51,27 @@ def train(
     ] = False,
 ) -> None:
     """Train a tagger on the dev notes that have spans, and save it in the study."""
+    from cartella.run.tagging import foreign
     from cartella.tables.terminal import status_line
     from cartella.taggers.lesson import Voice
+    from cartella.taggers.saved import find_tagger
     from cartella.taggers.training import Order, train_tagger
 
-    name = kind if name is None else name
+    study, name = Study.find(Path.cwd()), kind if name is None else name
     order = Order(
         kind, domain, name, preset, encoder, epochs, seed, data, annotator, device, replace
     )
     with status_line() as show:
         # Unlike typer.echo, print goes above the line of progress.
         voice = Voice(lambda line: print(line, flush=True), show)
-        card = train_tagger(Study.find(Path.cwd()), order, voice)
+        card = train_tagger(study, order, voice)
     kept = f", at epoch {card.best_epoch} of {card.epochs}" if card.encoder else ""
+    saved = find_tagger(study, domain, name)
+    use = f"is a model now: --domain {domain} --model tagger:{name}"
     typer.echo(
-        f"Saved {name} after {card.seconds:,.0f} s. Validation F1: {card.validation_f1:.3f}{kept}.\n"
-        f"It holds what it learnt of patients' notes. Use it with: --domain {domain} "
-        f"--model tagger:{name}"
+        f"Validation F1: {card.validation_f1:.3f}{kept}. It took {card.seconds:,.0f} s.\n"
+        f"Wrote {study.relative(saved.folder)}. Guard it as you do the notes.\n"
+        f"It {foreign(saved, study.domain(domain).codebook) or use}"
     )
 
 
@@ -81,6 +85,7 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Score a tagger's spans, per label and overall, on the notes that it did not see."""
+    from cartella.annotations.found import shown
     from cartella.annotations.reading import read_annotated
     from cartella.run.progress import tracked
     from cartella.scoring.spans import span_pair
@@ -100,21 +105,21 @@ def evaluate(
         remarks.append("The file marks no documents: intervals take its sentences as independent.")
     with status_line() as show:
         tag, notes = load_tagger(saved), tracked(trial.notes, len(trial.notes), "notes", show)
-        pairs = [span_pair(one, Answer(spans=tuple(tag(one.text))), codebook) for one in notes]
+        pairs = [span_pair(one, Answer(spans=tag(one.text)), codebook) for one in notes]
     scores = _scores(pairs, clusters(trial.notes))
     if as_json:
-        shown = {
+        parts = {
             label: asdict(counts) | {f"span_{key}": asdict(one) for key, one in estimates.items()}
             for label, (counts, estimates) in scores.items()
         }
-        overall = shown.pop("")
+        overall = parts.pop("")
         counts = {key: overall.pop(key) for key in ("tp", "fp", "fn")}
         sizes = {"notes": len(trial.notes), "seen": trial.seen}
         typer.echo("\n".join(remarks), err=True)
-        typer.echo(json.dumps(sizes | counts | {"metrics": overall, "labels": shown}, indent=2))
+        typer.echo(json.dumps(sizes | counts | {"metrics": overall, "labels": parts}, indent=2))
     else:
         rows = [
-            [label or "(all)", *map(str, (*estimates.values(), *astuple(counts)))]
+            [shown(label) or "(all)", *map(str, (*estimates.values(), *astuple(counts)))]
             for label, (counts, estimates) in scores.items()
         ]
         headers = ["label", "precision [95%]", "recall [95%]", "F1 [95%]", "TP", "FP", "FN"]

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from cartella.annotations.found import listed, remark, shown
 from cartella.annotations.reading import read_annotated
 from cartella.errors import UserError
 from cartella.study.domain import Domain
@@ -107,9 +108,11 @@ def plan_lesson(domain: Domain, data: Path | None, annotator: str | None, seed: 
                 f"{source}: is too small to split, since no span falls in the {name} part. "
                 f"Label the notes of more patients{other}."
             )
-    remarks = [*remarks, *left_out]
+    partial = [note.where.removeprefix(f"{source}, ") for note in notes if note.unscored]
+    wording = "In {} with unscored fields, a mention with no span is learnt as none"
+    remarks = [*remarks, *left_out, *remark(wording, partial, "note")]
     if not by_document:
         remarks.append("The file marks no documents, so its last fifth is for validation.")
     if untaught := sorted(labels - _labels(training)):
-        remarks.append(f"No training note has these labels: {', '.join(untaught)}.")
+        remarks.append(f"No training note has these labels: {listed(list(map(shown, untaught)))}.")
     return Lesson(training, validation, sorted(labels), remarks)

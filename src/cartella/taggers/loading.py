@@ -1,5 +1,6 @@
 """Open a saved tagger, as a function from a note's bare text to its spans."""
 
+import os
 from collections.abc import Callable, Sequence
 from threading import Lock
 
@@ -19,7 +20,10 @@ MODULES = {
 
 
 def require_kind(kind: str) -> None:
+    """Call it before torch is imported, which reads its settings then."""
     if kind in MODULES:
+        # Threads that spin while they wait make a shared CPU several times slower.
+        os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
         require_extra("taggers", "spacy", *MODULES[kind])
     else:
         require_extra("ner", "spacy")

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import spacy
 import torch
 from spacy.tokens import Doc
 from spacy.training import Example as Pair
-from thinc.api import xp2torch
+from thinc.api import require_cpu, require_gpu, xp2torch
 
 from cartella.taggers.windows import Example, tag_names
 
@@ -38,16 +38,16 @@ class SpacyNetwork:
 
     def __init__(self, folder: Path, tags: int, dropout: float, device: str) -> None:
         if device == "cpu":
-            spacy.require_cpu()
+            require_cpu()
         else:
-            spacy.require_gpu(torch.device(device).index)
+            require_gpu(torch.device(device).index)
         self.dropout = dropout
         # Labels are numbers here, since spaCy gives some signs in a label a meaning.
         labels = [f"L{number:04}" for number in range(tags // 2)]
         self.names = tag_names(labels)
         self.numbers = {name: number for number, name in enumerate(self.names)}
         self.nlp = spacy.blank("xx")
-        self.parser: Any = self.nlp.add_pipe("ner", config={"model": _config()})
+        self.parser = cast(Any, self.nlp.add_pipe("ner", config={"model": _config()}))
         transformer = next(one for one in self.parser.model.walk() if one.name == "transformer")
         transformer.attrs["name"] = str(folder)
         every_label = Example(labels, list(range(1, tags, 2)), 0)
@@ -59,9 +59,10 @@ class SpacyNetwork:
         }
 
     def _arrays(self) -> Iterator[tuple[str, Any, str]]:
-        for layer in self.parser.model.walk():
-            for name in layer.param_names:
-                yield f"{layer.name}.{name}", layer, name
+        for part in ("tok2vec", "lower"):
+            for layer in self.parser.model.get_ref(part).walk():
+                for name in layer.param_names:
+                    yield f"{part}.{name}", layer, name
 
     def _pair(self, example: Example) -> Pair:
         vocab, tags = self.nlp.vocab, [self.names[tag] for tag in example.tags]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from cartella.annotations.found import listed, shown
 from cartella.errors import UserError
 from cartella.study.gold import Note, Split
 from cartella.study.selection import labelled
@@ -19,7 +20,7 @@ class Trial:
 
 
 def plan_trial(saved: Saved, notes: Sequence[Note], split: Split | None, source: str) -> Trial:
-    with_spans, unlabelled = labelled(notes, Task.NER, split, source)
+    with_spans, _ = labelled(notes, Task.NER, split, source)
     unseen = [note for note in with_spans if not saved.seen.saw(note)]
     if not unseen:
         raise UserError(
@@ -28,9 +29,8 @@ def plan_trial(saved: Saved, notes: Sequence[Note], split: Split | None, source:
         )
     seen = len(with_spans) - len(unseen)
     remarks = [f"{counted(len(unseen), 'note')} scored; {seen:,} left out that {saved.name} saw."]
-    if unlabelled:
-        remarks.append(f'Not scored: {unlabelled:,} with no "spans".')
     labels = {span.label for note in unseen for span in note.spans or ()}
     if strange := sorted(labels.difference(saved.card.labels)):
-        remarks.append(f"Counted as missed, since it has no such label: {', '.join(strange)}.")
+        names = listed(list(map(shown, strange)))
+        remarks.append(f"Counted as missed, since it has no such label: {names}.")
     return Trial(unseen, seen, remarks)
