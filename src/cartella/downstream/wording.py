@@ -1,7 +1,5 @@
 """Say what the figures mean, in the same words for the terminal and the page."""
 
-import math
-
 from cartella.downstream.cohort import left_out_text
 from cartella.downstream.experiment import GOLD
 from cartella.downstream.findings import AVERAGE, Findings, Setting
@@ -64,11 +62,6 @@ def notices(setting: Setting) -> list[tuple[str, str]]:
     return found + [("Check the answers.", one) for one in setting.warnings]
 
 
-def _outward(bound: float) -> str:
-    """Rounded up, so that no more is ruled out than the interval does."""
-    return f"{math.ceil(round(abs(bound) * 1000, 6)) / 1000:.3f}"
-
-
 def verdict(found: Findings) -> list[str]:
     """On F1, averaged over the classifiers: one question, so nothing to correct for."""
     gap = found.difference(AVERAGE, "f1")
@@ -90,8 +83,8 @@ def verdict(found: Findings) -> list[str]:
     else:
         main = (
             "No difference was detected, which does not show that the tables are equivalent: the "
-            f"extracted table's F1 may be up to {_outward(gap.low)} lower, or "
-            f"{_outward(gap.high)} higher. Judge whether you could accept that loss."
+            f"extracted table's F1 may be up to {abs(gap.low):.3f} lower, or "
+            f"{gap.high:.3f} higher. Judge whether you could accept that loss."
         )
     lines = [main]
     if not found.beats_chance(GOLD):

@@ -1,0 +1,53 @@
+"""How often the downstream study's tests raise a false alarm: `python -m simulations.downstream`.
+
+For speed, the classifier is the logistic regression alone, at C = 1.
+"""
+
+import numpy as np
+from numpy.random import Generator
+
+from cartella.downstream.classifiers import CLASSIFIERS, predictions, prepared
+from cartella.downstream.experiment import score
+from cartella.downstream.features import Features
+from cartella.downstream.findings import CHANCE_AUC
+from cartella.downstream.inference import corrected_mean
+from cartella.downstream.splits import Classes, Split, draw_splits
+from cartella.statistics.bootstrap import Floats
+from cartella.statistics.ranking import ALPHA
+
+RUNS, NOTES, WRONG_CELLS = 400, 83, 0.05
+WEIGHTS = np.array([2, 1.5, 1, -2, -1.5, -1, 0, 0, 0, 0, 0, 0])
+
+
+def _scores(cells: Floats, outcome: Classes, splits: list[Split]) -> dict[str, Floats]:
+    features = Features(cells.astype(float), np.zeros(len(WEIGHTS), bool), np.arange(len(WEIGHTS)))
+    logistic = CLASSIFIERS["Logistic regression"]
+    found = [
+        predictions(logistic, [{"C": 1}], prepared(features, one), outcome[one.train], 0)[0][0]
+        for one in splits
+    ]
+    return score([outcome[one.test] for one in splits], found).by_split
+
+
+def _alarms(random: Generator) -> dict[str, bool]:
+    cells = random.random((NOTES, len(WEIGHTS))) < 0.4
+    outcome = cells @ WEIGHTS + random.logistic(size=NOTES) > 0
+    splits = draw_splits(outcome, range(NOTES), 0)
+    ratio = len(splits[0].test) / len(splits[0].train)
+    noisy = [cells ^ (random.random(cells.shape) < WRONG_CELLS) for _ in range(2)]
+    gaps = np.subtract(*(_scores(one, outcome, splits)["f1"] for one in noisy))
+    # Uncorrected, this is the paired t-test, whose square is the ANOVA's F for the table.
+    plain, corrected = (corrected_mean(gaps, one, difference=True).p or 1 for one in (0, ratio))
+    auc = corrected_mean(_scores(random.permutation(cells), outcome, splits)["roc_auc"], ratio)
+    return {
+        "equally good tables differ, by the ANOVA": plain < ALPHA,
+        "equally good tables differ, by the corrected interval": corrected < ALPHA,
+        "a shuffled table beats chance": (auc.low or 0) > CHANCE_AUC,
+    }
+
+
+if __name__ == "__main__":
+    random = np.random.default_rng(2026)
+    runs = [_alarms(random) for _ in range(RUNS)]
+    for name in runs[0]:
+        print(f"{name}: {np.mean([one[name] for one in runs]):.1%} of {RUNS} runs")
