@@ -203,6 +203,7 @@ class Shorthand:
         if mark.word == "\n":
             line = note[max(0, mark.start - WRAPPED_LINE) : mark.start]
             wrapped = len(line) == WRAPPED_LINE and "\n" not in line
+            wrapped |= self._sentences and last.word == ","
             return not (wrapped and note[mark.end : mark.end + 1].islower())
         if mark.word != STOP or mark.end - mark.start > 1:
             return True
