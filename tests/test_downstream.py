@@ -259,7 +259,8 @@ def test_a_taggers_training_notes_are_left_out_however_it_answers(folder):
     assert direct["left_out"] == {"that the tagger mine learnt from, by text or by patient": 80}
     assert (direct["system"], direct["notes"]) == ("tagger-mine", 80)
     assert direct["differing"]["EF"] == 80  # it was shown no such span
-    write_jsonl(folder / "fixtures/cardiology/private/gold.jsonl", gold[40:])
+    others = [note | {"spans": spans(note["text"].replace("pace", "----"))} for note in NOTES[40:]]
+    write_jsonl(folder / "fixtures/cardiology/private/gold.jsonl", others)
     in_process(*train)
     with pytest.raises(UserError, match="the notes that it learnt from cannot be left out"):
         run("--answers=values.csv")
