@@ -259,7 +259,7 @@ def test_a_taggers_training_notes_are_left_out_however_it_answers(folder):
     assert direct["left_out"] == {"that the tagger mine learnt from, by text or by patient": 80}
     assert (direct["system"], direct["notes"]) == ("tagger-mine", 80)
     assert direct["differing"]["EF"] == 80  # it was shown no such span
-    others = [note | {"spans": spans(note["text"].replace("pace", "----"))} for note in NOTES[40:]]
+    others = gold[40:]  # they teach the same entries
     write_jsonl(folder / "fixtures/cardiology/private/gold.jsonl", others)
     in_process(*train)
     with pytest.raises(UserError, match="the notes that it learnt from cannot be left out"):

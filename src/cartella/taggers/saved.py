@@ -97,14 +97,14 @@ def saving(study: Study, domain: str, name: str) -> Iterator[Path]:
 
 
 def seal(folder: Path, seen: Seen, **known: Any) -> Card:
-    """Write the card. Its digest is of the files, so that stored answers follow the weights."""
+    """Write the card. Its digest is of the files and of the notes seen, which may change alone."""
     hashes = []
     for path in sorted(one for one in folder.rglob("*") if one.is_file()):
         path.chmod(OWNER_ONLY)
         with path.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256").hexdigest()
         hashes.append((path.relative_to(folder).as_posix(), digest))
-    card = Card.model_validate({**known, "digest": fingerprint(hashes)})
+    card = Card.model_validate({**known, "digest": fingerprint(hashes, sorted(seen.marks))})
     write_text(folder / SEEN, seen.model_dump_json(), OWNER_ONLY)
     write_text(folder / CARD, card.model_dump_json(indent=2) + "\n", OWNER_ONLY)
     return card
