@@ -3,16 +3,17 @@
 import shutil
 
 import pytest
+from forked import run_pytest
 from helpers import NOTES, SECRET, edit, write_jsonl
 
 
-def collect(pytester, *args):
-    result = pytester.runpytest_subprocess("benchmarks", "--collect-only", "-q", *args)
+def collect(*args):
+    result = run_pytest("benchmarks", "--collect-only", "-q", *args)
     return [line.partition("::")[2] for line in result.outlines if "::" in line]
 
 
-def test_a_family_is_its_models_by_23_prompts_grouped_by_model(pytester, study, server):
-    cases = collect(pytester, "-k", "qwen3")
+def test_a_family_is_its_models_by_23_prompts_grouped_by_model(study, server):
+    cases = collect("-k", "qwen3")
     assert "test_extraction[qwen3-8b-field_desc]" in cases
     assert [case.split("-")[1] for case in cases] == ["8b"] * 23 + ["14b"] * 23 + ["32b"] * 23
     assert server.seen == []
@@ -28,8 +29,8 @@ def test_a_family_is_its_models_by_23_prompts_grouped_by_model(pytester, study, 
         (["--prompt", "complete", "-k", "mistral"], 2 * 2),
     ],
 )
-def test_selection(pytester, study, args, count):
-    assert len(collect(pytester, *args)) == count
+def test_selection(study, args, count):
+    assert len(collect(*args)) == count
 
 
 def test_collecting_imports_nothing_heavy(pytester, study):

@@ -61,9 +61,10 @@ def test_no_text_in_any_output(bench, study, server, file, old, new):
     edit(study / file, old, new)
     faults = [said(SECRET), (500, {"error": SECRET}), (400, {"error": SECRET}), (200, SECRET)]
     server.answer = lambda note, _: faults[NOTES.index(note)]
-    assert bench(*LOUD, *FILES).ret in (1, 2)
-    # The run's stdout and stderr are files of the study too.
-    assert (study / "stdout").stat().st_size
+    run = bench(*LOUD, *FILES)
+    assert run.ret in (1, 2)
+    assert run.outlines
+    assert SECRET not in run.stdout.str() + run.stderr.str()
     assert files_with_text(study) <= {
         "fixtures/obstetrics/private/gold.jsonl",
         ".cartella/store.sqlite",

@@ -54,7 +54,7 @@ def test_a_correction_keeps_every_digit(gold, obstetrics):
         assert digits(note.text) == digits(note.corrected), note.id
 
 
-@pytest.mark.parametrize("task", Task)
+@pytest.mark.parametrize("task", SINGLE)
 def test_the_thesis_prompts_are_there_and_repeat_whole(obstetrics, task):
     prompts = obstetrics.prompts(task)
     for name in SINGLE[task] + REPEATED[task]:
@@ -65,7 +65,7 @@ def test_the_thesis_prompts_are_there_and_repeat_whole(obstetrics, task):
 
 
 def test_prompts_draw_on_the_glossary_the_codebook_and_the_examples(obstetrics):
-    correction, extraction = (obstetrics.prompts(task) for task in Task)
+    correction, extraction = (obstetrics.prompts(task) for task in SINGLE)
     assert "mef = morte endouterina fetale" in whole(correction, "common_acronyms")
     assert "mef" not in whole(correction, "basic_ita")
     assert not re.search(r"\bnon\b", whole(correction, "only_positive"), re.IGNORECASE)

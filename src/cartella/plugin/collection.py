@@ -92,6 +92,19 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 
 
 @pytest.hookimpl(wrapper=True)
+def pytest_pycollect_makeitem() -> Generator[None, object, object]:
+    """Most runs have no tagger, and no use for the skipped case that pytest would leave."""
+    made = yield
+    return [one for one in made if not _is_idle_ner(one)] if isinstance(made, list) else made
+
+
+def _is_idle_ner(node: object) -> bool:
+    if not (isinstance(node, pytest.Function) and node.get_closest_marker(Task.NER)):
+        return False
+    return "case" in node.fixturenames and not isinstance(node.callspec.params["prompt"], str)
+
+
+@pytest.hookimpl(wrapper=True)
 def pytest_collection_modifyitems(
     config: pytest.Config, items: list[pytest.Item]
 ) -> Generator[None]:
@@ -116,10 +129,4 @@ def pytest_collection_modifyitems(
     rank = {name: position for position, name in enumerate(models)}
     kept = [item for item in cases if item not in dropped]
     kept.sort(key=lambda item: (rank[cells[item].model.id], cells[item].task, cells[item].prompt))
-    # Most runs have no tagger, and then no use for that skipped case.
-    others = [item for item in items if CELL not in item.stash and not _is_idle_ner(item)]
-    items[:] = others + kept
-
-
-def _is_idle_ner(item: pytest.Item) -> bool:
-    return "case" in getattr(item, "fixturenames", ()) and _task(item) is Task.NER
+    items[:] = [item for item in items if CELL not in item.stash] + kept
