@@ -65,11 +65,12 @@ def test_taggers_models_and_rules_stand_in_one_table(study, server, browse):
     matrix = (paper / "cardiology-ner-test--confusion-tagger-dictionary.csv").read_text("utf-8-sig")
     assert matrix.splitlines()[:3] == [
         "gold,HY,NODB,other edges,not found",
-        "HY,10,,,10",
-        "NODB,,20,,",
+        "HY,10,0,0,10",
+        "NODB,0,20,0,0",
     ]
     shares = (paper / "cardiology-extraction-test--states.csv").read_text("utf-8-sig")
-    assert "DB,20,0.0,1.0,0.0,0.0,1.0,0.0" in shares
+    [denied] = [line.split(",")[1:] for line in shares.splitlines() if line.startswith("DB,")]
+    assert list(map(float, denied)) == [20, 0, 1, 0, 0, 1, 0]
     assert not any(SECRET in path.read_text() for path in paper.parent.rglob("*.*"))
     page = browse(study / ".cartella/drilldown.html")
     page.select_option("[name=board]", label="NER: cardiology, 20 test notes")

@@ -109,13 +109,13 @@ def _confusion(result: Result) -> Table:
     labels = list(by_label(result.grades.spans))
     lines: list[Line] = [
         {"gold": gold or NOT_IN_GOLD}
-        | {found: cells[gold, found] or None for found in (*labels, OTHER_EDGES, NOT_FOUND)}
+        | {found: cells[gold, found] for found in (*labels, OTHER_EDGES, NOT_FOUND)}
         for gold in (*labels, NO_SPAN)
     ]
     return Table(
         f"confusion-{result.model}",
         f"Confusion matrix of {result.model}",
-        "Rows are the gold's labels, and columns those found; a blank is 0. The diagonal has the "
-        f"right spans, and '{OTHER_EDGES}' the right label on a span that only overlaps.",
+        "Rows are the gold's labels, and columns those found. The diagonal has the right spans, "
+        f"and '{OTHER_EDGES}' the right label on a span that only overlaps the gold's.",
         [lines * bool(labels)],
     )
