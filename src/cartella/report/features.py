@@ -52,6 +52,7 @@ def _fields(board: Board) -> Table:
 def _states(board: Board) -> Table:
     best, exam = board.ranked[0].result, board.exam
     gold = states([(note, note.fields or {}) for note in exam.notes], exam.domain.codebook)
+    given = best.grades.states
 
     def shares(side: str, counts: States) -> Line:
         return {
@@ -60,9 +61,7 @@ def _states(board: Board) -> Table:
         }
 
     lines: list[Line] = [
-        {"field": name, "notes": sum(own)}
-        | shares("gold", own)
-        | shares("best", best.grades.states[name])
+        {"field": name, "notes": sum(own), **shares("gold", own), **shares("best", given[name])}
         for name, own in gold.items()
     ]
     return Table(
@@ -81,8 +80,11 @@ def _labels_side_by_side(results: list[Result]) -> Table:
     repeats, none = once.scope.repeats if once.setup else 1, Confusion(0, 0, 0)
     gold = {label: (n.tp + n.fn) // repeats for label, n in by_label(once.grades.spans).items()}
     lines: list[Line] = [
-        {"label": label, "gold spans": gold.get(label, 0)}
-        | {model: _scores(own.get(label, none))["f1"] for model, own in tallies.items()}
+        {
+            "label": label,
+            "gold spans": gold.get(label, 0),
+            **{model: _scores(own.get(label, none))["f1"] for model, own in tallies.items()},
+        }
         for label in sorted(set().union(*tallies.values()))
     ]
     caption = "A span is right when its edges and its label are. A rare label has a noisy score."

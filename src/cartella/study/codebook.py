@@ -65,7 +65,7 @@ class Field(Settings):
 class Labels(Settings):
     """The labels of spans, beyond one named after each field."""
 
-    denied_prefix: str = pydantic.Field("NO", min_length=1)
+    denied_prefix: str = pydantic.Field(default="NO", min_length=1)
     other_labels: tuple[str, ...] = ()
 
 

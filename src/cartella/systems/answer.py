@@ -65,4 +65,6 @@ class Answer:
 
 
 def answers_hash(answers: Sequence[Answer]) -> str:
-    return fingerprint([(one.status, one.corrected, dict(one.fields), *one.spans) for one in answers])
+    return fingerprint(
+        [(one.status, one.corrected, dict(one.fields), *one.spans) for one in answers]
+    )
