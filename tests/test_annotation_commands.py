@@ -136,6 +136,13 @@ def test_a_patient_and_a_text_stay_on_one_side():
     assert {frozenset(one) for one in sides} == {frozenset({"dev"}), frozenset({"test"})}
 
 
+def test_the_patient_is_found_by_a_usual_name_and_its_lack_is_told():
+    assert {note.group for note in imported(visits(range(3), Paziente="p"))} == {"p"}
+    assert "--group-column" not in imported.said
+    imported(visits(range(3)))
+    assert "--group-column" in imported.said
+
+
 def test_a_given_split_draws_in_the_patients_other_notes():
     for side in ("dev", "test"):
         notes = imported([*visits([1], group="p"), *visits([2], group="p", split=side)])

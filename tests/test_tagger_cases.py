@@ -96,6 +96,9 @@ def test_a_tagger_is_never_scored_on_a_note_that_it_saw(study):
     in_process("apply", "extraction", GOLD, "-o", "out.jsonl", DOMAIN)
     said = in_process("score", "extraction", "--gold", GOLD, "--answers=out.jsonl", DOMAIN).output
     assert said.startswith("24 notes, 0 failed\nNot scored: 10 that the tagger learnt from.")
+    shutil.copy("out.jsonl", "mailed.jsonl")
+    mailed = in_process("score", "extraction", "--gold", GOLD, "--answers=mailed.jsonl", DOMAIN)
+    assert "learnt from 10 of the notes" in mailed.stderr
 
     in_process("ner", "train", "dictionary", DOMAIN, "--replace")
     with pytest.raises(UserError, match="no longer has as it was"):

@@ -18,7 +18,7 @@ from cartella.annotations.tasks import SPANS
 from cartella.annotations.tokens import sentences
 from cartella.errors import UserError
 from cartella.study.codebook import Codebook
-from cartella.study.columns import ID, added_column
+from cartella.study.columns import ID, PATIENT_NAMES, added_column
 from cartella.study.gold import Note, Split
 from cartella.study.spans import Span, SpanRows, read_spans
 from cartella.tables.cells import Cell, as_text, is_blank
@@ -52,6 +52,8 @@ def table_notes(
                 + table.listing
             )
         places["group"] = at
+    elif places["group"] is None:
+        places["group"] = next(iter(table.find(PATIENT_NAMES)), None)
     remarks = []
     applied = all(added_column(table, one) is not None for one in ("status", "flags"))
     if applied and places.pop("spans") is not None:

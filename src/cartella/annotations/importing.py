@@ -74,10 +74,11 @@ def import_gold(study: Study, job: Import) -> list[str]:
         f"Wrote {job.out}, which holds patient text: "
         f"{splits['dev']:,} dev, {splits['test']:,} test.",
         f"Its labels and fields are those of {name}. "
-        f"To score on it, {move}run: pytest benchmarks --domain {name}"
+        f"To try it, {move}run: pytest benchmarks --domain {name} --model rules"
         if ours
         else f"None of its labels is in the codebook of {name}, so it has spans and no fields. "
-        "That suits `cartella ner train`. For the benchmark, rename labels with --label OLD=NEW.",
+        "That suits `cartella ner train --data` and `ner evaluate`. "
+        "For the benchmark, rename labels with --label OLD=NEW.",
     ]
 
 

@@ -44,7 +44,12 @@ def with_splits(
         f"Patients or texts that are in both dev and test, by the splits given: {len(torn):,}. "
         "Move each to one side before scoring on test."
     )
-    return notes, [said] * bool(torn)
+    alone = (
+        "No note names its patient, so two notes of one may fall in dev and test. "
+        "If the file does, pass --group-column."
+    )
+    nameless = bool(found.unsplit) and not any(note.group for note in notes)
+    return notes, [said] * bool(torn) + [alone] * nameless
 
 
 def _drawn(note: Note) -> Split:

@@ -18,7 +18,7 @@ from cartella.annotations.found import (
 from cartella.annotations.regions import spans_in
 from cartella.annotations.tasks import Annotation, Task, read_tasks
 from cartella.errors import UserError
-from cartella.study.columns import ID, TEXT_NAMES
+from cartella.study.columns import ID, PATIENT_NAMES, TEXT_NAMES
 from cartella.tables.cells import Number, as_text, is_scalar, name_key
 from cartella.tables.table import counted
 
@@ -108,15 +108,17 @@ def _listing(task: Task) -> str:
 
 
 def _about(task: Task, columns: Columns, where: str) -> dict[str, str]:
-    named = {"group": columns.group}
-    about = {key: _cell(task, key, named.get(key), [key], where).strip() for key in CARRIED}
+    about = {key: _cell(task, key, None, [key], where).strip() for key in CARRIED}
+    about["group"] = _cell(task, "group", columns.group, list(PATIENT_NAMES), where).strip()
     # Not the bare number, which a file of outcomes could take for another patient's id.
     own = _cell(task, ID, columns.id, [NOTE_ID, ID], where).strip()
     return {ID: own or task.name.replace(" ", "-"), **about}
 
 
 def _text(task: Task, columns: Columns, where: str) -> str:
-    taken = _keys(task, NOTE_ID, ID, *CARRIED, columns.id or ID, columns.group or ID)
+    taken = _keys(
+        task, NOTE_ID, ID, *CARRIED, *PATIENT_NAMES, columns.id or ID, columns.group or ID
+    )
     texts = [key for key, one in task.data.items() if isinstance(one, str) and key not in taken]
     keys = _keys(task, *TEXT_NAMES) or [
         key for key in texts if not isinstance(task.data[key], Number)

@@ -11,7 +11,7 @@ from cartella.study.folder import DEFAULT_DOMAIN, Study
 from cartella.study.gold import Split
 
 GroupColumn = Annotated[
-    str | None, typer.Option(metavar="NAME", help="Holds the patient. Default: group.")
+    str | None, typer.Option(metavar="NAME", help="Holds the patient. Default: found by its name.")
 ]
 Replace = Annotated[bool, typer.Option("--replace", help="Write over the output, if it exists.")]
 

@@ -57,6 +57,7 @@ def score(
         rows = [[name, str(one)] for name, one in grades.estimates.items()]
         lines = [f"{counted(notes, 'note')}, {grades.failed_text}", *remarks(task, scored)]
         lines += [*table_lines(["metric", "value [95%]"], rows), *part_lines(scored)]
+        lines += ["", f"The headline is {scored.headline}."]
         typer.echo("\n".join(lines))
     if mismatches:
         write_list(mismatches, scored)
@@ -133,11 +134,11 @@ def _scored(
     encoder: list[str] | None,
     cosine: bool,
 ) -> "Scored":
-    from cartella.corpus.provenance import tagger_behind
+    from cartella.corpus.provenance import record_path, tagger_behind
     from cartella.run.score import score_files
 
     study = Study.find(Path.cwd())
-    return score_files(
+    scored = score_files(
         study,
         task,
         domain,
@@ -149,3 +150,12 @@ def _scored(
         fields=fields.replace(",", " ").split(),
         taggers=[saved for path in files if (saved := tagger_behind(study, path))],
     )
+    for path in (one for one in files if not record_path(one).exists()):
+        if scored.known and task is not Task.CORRECTION:
+            typer.echo(
+                f"{path}: has no provenance record. If a tagger wrote it, these scores are too "
+                f"high: this study's learnt from {scored.known} of the notes. Put "
+                f"{record_path(path).name} beside it to leave them out.",
+                err=True,
+            )
+    return scored

@@ -67,7 +67,7 @@ def train(
         card = train_tagger(study, order, voice)
     kept = f", at epoch {card.best_epoch} of {card.epochs}" if card.encoder else ""
     saved = find_tagger(study, domain, name)
-    use = f"is a model now: --domain {domain} --model tagger:{name}"
+    use = f"is a model now: pytest benchmarks --domain {domain} --split test --model tagger:{name}"
     typer.echo(
         f"Validation F1: {card.validation_f1:.3f}{kept}. It took {card.seconds:,.0f} s.\n"
         f"Wrote {study.relative(saved.folder)}. Guard it as you do the notes.\n"

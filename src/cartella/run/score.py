@@ -23,7 +23,7 @@ from cartella.study.rows import AnswerRow, read_rows
 from cartella.study.selection import labelled, never_scored, only_fields, same_text
 from cartella.study.tasks import Task
 from cartella.systems.answer import Answer, answers_hash
-from cartella.taggers.saved import Saved
+from cartella.taggers.saved import Saved, list_taggers
 
 MISSING = Answer("missing")
 # So few values in a field that the gold never fills are mistakes, and no sign of a partial gold.
@@ -89,6 +89,9 @@ class Scored:
     """The one split that has answers, where the gold has another."""
     seen: int
     """The notes that were left out because a tagger learnt from them."""
+    known: int
+    """The scored notes that some tagger of the study learnt from."""
+    headline: str
     never_filled: list[str]
     """The scored fields that are empty in all the gold, and that the first file fills."""
     mismatches: list[Mismatch]
@@ -122,6 +125,11 @@ def score_files(
     own = study.domain(domain)
     codebook = own.codebook
     gold = read_gold([gold_path], codebook, own.decimals, any_label=task is Task.NER)
+    if task is Task.EXTRACTION and all(note.fields is None for note in gold):
+        raise UserError(
+            f'{gold_path}: no note has "fields", nor a column named like one of {domain}. '
+            "Is --domain right?"
+        )
     pool, unlabelled = labelled(only_fields(gold, fields, codebook), task, split, str(gold_path))
     if not (notes := unseen(pool, taggers)):
         raise UserError(
@@ -149,6 +157,8 @@ def score_files(
         unscored,
         only,
         seen=len(pool) - len(notes),
+        known=len(notes) - len(unseen(notes, list_taggers(study, domain))),
+        headline=grader.scorecard.headline,
         never_filled=[
             name
             for name, tally in grades[0].fields.items()

@@ -8,6 +8,7 @@ from cartella.tables.table import Table
 
 ID = "id"
 TEXT_NAMES = ("text", "note", "nota", "testo", "anamnesi")
+PATIENT_NAMES = ("group", "patient", "patient_id", "paziente", "id_paziente")
 # Goes before the name of a column that we add, where the user's table has one of that name.
 PREFIX = "cartella_"
 
