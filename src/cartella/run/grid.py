@@ -68,6 +68,7 @@ class Grid:
 
     def plan(self, cells: Sequence[Cell]) -> None:
         """Count the replies that the store lacks, and find one window per model that fits all."""
+        counted: set[str] = set()  # a tagger's reply serves two tasks
         for cell in cells:
             installed = self.installed[cell.model.id]
             exam, system = self.exams[cell.task], self.system(cell)
@@ -79,7 +80,8 @@ class Grid:
                 if request and not self.store.reply(installed, request)
             }
             name = cell.model.id
-            self.progress.expect((name, cell.task), len(windows))
+            self.progress.expect((name, cell.task), len(windows.keys() - counted))
+            counted.update(windows)
             self._windows[name] = max([self._windows[name], *windows.values()])
 
     def generator(self, model: Model) -> closing[Generator]:
