@@ -249,7 +249,10 @@ class Shorthand:
         """Write out the longest abbreviation that starts here. Returns where it ends."""
         form: tuple[str, ...] = (_as_typed(note, typed[at]),)
         forms, past = [(at + 1, form)], at + 1
-        while form in self._starts and past < len(typed):
+        # In prose, a letter with no dot is a word of its own, and starts no dotted short form.
+        after = note[typed[at].end : typed[at].end + 1]
+        lone = self._sentences and len(form[0]) == 1 and after.isspace()
+        while form in self._starts and past < len(typed) and not lone:
             past += 1
             if typed[past - 1].word != STOP:
                 form = (*form, _as_typed(note, typed[past - 1]))
