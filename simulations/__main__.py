@@ -7,13 +7,12 @@ from pathlib import Path
 import numpy as np
 from numpy.random import Generator
 
-from cartella.study.tasks import Task
-from simulations import coverage, export, gate, lexer, race, real, scale
+from simulations import TASKS, coverage, export, gate, lexer, race, real, scale
 from simulations.grids import population
 
 
 def noise(random: Generator) -> None:
-    for task in Task:
+    for task in TASKS:
         level = np.mean([run.score for run in real.runs(task)])
         counts = population(task, np.full((2, 2), level), random, 20_000).counts
         found = np.round([real.paired_noise(pair) for _, pair in real.pairs(task)], 2)
@@ -23,7 +22,7 @@ def noise(random: Generator) -> None:
 
 
 def false_alarms(random: Generator) -> None:
-    draws = [gate.no_change(pair) for task in Task for _, pair in real.pairs(task)]
+    draws = [gate.no_change(pair) for task in TASKS for _, pair in real.pairs(task)]
     for changed, drifting, runs in ((1, 0, 4000), (1, 237, 400), (14, 0, 2000), (140, 0, 400)):
         shares = [
             gate.failing_share(draws, changed, drifting, runs, random, one) for one in (0.05, 1)
@@ -37,7 +36,7 @@ def false_alarms(random: Generator) -> None:
 
 
 def power(random: Generator) -> None:
-    for task in Task:
+    for task in TASKS:
         shares = []
         for name, pair in real.pairs(task):
             draws = [gate.true_drop(pair, notes) for notes in (100, 200)]
@@ -48,20 +47,20 @@ def power(random: Generator) -> None:
 
 
 def intervals(random: Generator) -> None:
-    for task in Task:
+    for task in TASKS:
         for level in (0.70, 0.93, 0.99):
             _shares(f"{task} at {level}, 2000 runs", coverage.coverage(task, level, 2000, random))
 
 
 def ties(random: Generator) -> None:
-    for task in Task:
+    for task in TASKS:
         for all_equal, runs in ((True, 300), (False, 50)):
             share = coverage.best_is_tied(task, runs, random, all_equal=all_equal)
             print(f"{task}, {'20 equal' if all_equal else 'thesis grid'}, {runs} runs: {share:.1%}")
 
 
 def races(random: Generator) -> None:
-    for task in Task:
+    for task in TASKS:
         _shares(f"{task}, 1000 runs", race.races(task, 1000, random))
 
 

@@ -9,8 +9,8 @@ from numpy.random import Generator
 from cartella.lexer.lexer import Lexer
 from cartella.study.folder import DEFAULT_DOMAIN, Study, packaged_root
 from cartella.study.rows import MAX_NOTE_LENGTH
-from cartella.study.tasks import Task
 from cartella.systems.rules import Rules
+from simulations import TASKS
 
 NOTES = 10_000
 TYPO_SHARE = 0.2
@@ -38,7 +38,7 @@ def measure(random: Generator) -> None:
     texts = [note.text for note in domain.gold if note.split == "dev"]
     notes = list(varied(texts, NOTES, random))
     print(f"{NOTES} notes of {sum(map(len, notes)) / NOTES:.0f} characters on average")
-    for task in Task:
+    for task in TASKS:
         rules = Rules(task, Lexer(domain))
         print(f"{task}: {NOTES / _seconds(rules, notes):.0f} notes a second, from cold caches")
         ratios = []

@@ -21,8 +21,8 @@ from cartella.study.folder import DEFAULT_DOMAIN, Study
 from cartella.study.gold import Note
 from cartella.study.roster import DEFAULT_SAMPLING
 from cartella.study.scaffold import init_study
-from cartella.study.tasks import Task
 from cartella.systems.answer import Answer
+from simulations import TASKS
 from simulations.grids import NOTES, thesis_levels
 
 SCIPY_CASES = 10
@@ -42,7 +42,7 @@ def invent_study(folder: Path) -> Study:
     init_study(folder)
     study, dice = Study.find(folder), random.Random(0)
     with open_store(study.store_dir) as store:
-        for task in Task:
+        for task in TASKS:
             scope = Scope(DEFAULT_DOMAIN, task, "dev", NOTES, DEFAULT_SAMPLING, 1)
             exam = Exam(study, study.domain(DEFAULT_DOMAIN), store, scope, {})
             levels = thesis_levels(task, np.random.default_rng(0))

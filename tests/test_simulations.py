@@ -5,7 +5,7 @@ import pytest
 
 from cartella.statistics.racing import race
 from cartella.study.tasks import Task
-from simulations import coverage, gate, real
+from simulations import TASKS, coverage, gate, real
 from simulations.grids import scores
 from simulations.race import races
 
@@ -16,7 +16,7 @@ def random():
 
 
 def test_the_gate_seldom_cries_wolf(random):
-    draws = [gate.no_change(pair) for task in Task for _, pair in real.pairs(task)]
+    draws = [gate.no_change(pair) for task in TASKS for _, pair in real.pairs(task)]
     # 5%, and two standard errors of so few runs.
     assert 0.02 < gate.failing_share(draws, 1, 0, 400, random) <= 0.072
 
@@ -33,7 +33,7 @@ def test_intervals_near_1_cover_where_percentiles_do_not(random):
     assert found["score"] >= 0.93 > found["percentile"]
 
 
-@pytest.mark.parametrize("task", Task)
+@pytest.mark.parametrize("task", TASKS)
 def test_a_race_keeps_the_best_for_a_third_of_the_cost(task, random):
     found = races(task, 40, random)
     assert found["winner within 0.01 of the full grid's"] >= 0.95
