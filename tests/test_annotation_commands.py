@@ -143,6 +143,13 @@ def test_the_patient_is_found_by_a_usual_name_and_its_lack_is_told():
     assert "--group-column" in imported.said
 
 
+def test_an_edit_that_shifts_an_imported_span_is_caught():
+    imported([task(1, marks=ALL_THREE)])
+    edit(Path("gold.jsonl"), f'"text": "{TEXT[:12]}', f'"text": "Pz. {TEXT[:12]}')
+    with pytest.raises(UserError, match="Was the note edited"):
+        read_gold([Path("gold.jsonl")], cardiology().codebook)
+
+
 def test_a_given_split_draws_in_the_patients_other_notes():
     for side in ("dev", "test"):
         notes = imported([*visits([1], group="p"), *visits([2], group="p", split=side)])

@@ -23,7 +23,6 @@ from cartella.errors import UserError
 from cartella.study.domain import Domain
 from cartella.study.folder import DEFAULT_DOMAIN, Study
 from cartella.study.gold import Note, Split, read_gold
-from cartella.study.spans import as_rows
 from cartella.tables.reading import READABLE
 from cartella.tables.table import counted
 from cartella.tables.text import keep_private
@@ -138,7 +137,10 @@ def _row(note: Note) -> dict[str, object]:
         **about_note(note),
         "text": note.text,
         "corrected": note.corrected,
-        "spans": as_rows(note.spans or ()),
+        # With its text, a span that an edit of the note has shifted is caught on reading.
+        "spans": [
+            one._asdict() | {"text": note.text[one.start : one.end]} for one in note.spans or ()
+        ],
         "fields": note.fields,
         "unscored": sorted(note.unscored) or None,
     }
