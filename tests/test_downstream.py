@@ -180,7 +180,7 @@ def test_every_note_is_accounted_for_and_failed_ones_stay(folder):
         "3 notes failed. A failed note stays in the study",
         "(1 timeout, 1 other, 1 missing)",
         "has no provenance record",
-        "No difference was detected, which does not show that the tables are equivalent",
+        "No F1 difference was detected, which does not show that the tables are equivalent",
     ):
         assert said in result.stdout
 

@@ -82,8 +82,8 @@ def verdict(found: Findings) -> list[str]:
         )
     else:
         main = (
-            "No difference was detected, which does not show that the tables are equivalent: the "
-            f"extracted table's F1 may be up to {abs(gap.low):.3f} lower, or "
+            "No F1 difference was detected, which does not show that the tables are equivalent: "
+            f"the extracted table's F1 may be up to {abs(gap.low):.3f} lower, or "
             f"{gap.high:.3f} higher. Judge whether you could accept that loss."
         )
     lines = [main]
