@@ -136,8 +136,11 @@ def _scored(
 ) -> "Scored":
     from cartella.corpus.provenance import record_path, tagger_behind
     from cartella.run.score import score_files
+    from cartella.taggers.saved import list_taggers
 
     study = Study.find(Path.cwd())
+    unrecorded = [one for one in files if not record_path(one).exists()]
+    in_doubt = unrecorded and task is not Task.CORRECTION
     scored = score_files(
         study,
         task,
@@ -149,9 +152,10 @@ def _scored(
         subset=subset,
         fields=fields.replace(",", " ").split(),
         taggers=[saved for path in files if (saved := tagger_behind(study, path))],
+        suspects=list_taggers(study, domain) if in_doubt else (),
     )
-    for path in (one for one in files if not record_path(one).exists()):
-        if scored.known and task is not Task.CORRECTION:
+    if scored.known:
+        for path in unrecorded:
             typer.echo(
                 f"{path}: has no provenance record. If a tagger wrote it, these scores are too "
                 f"high: this study's learnt from {scored.known} of the notes. Put "

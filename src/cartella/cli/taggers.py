@@ -3,20 +3,13 @@
 import json
 from dataclasses import asdict, astuple
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from cartella.cli.options import AsJson, Domain, OneSplit
 from cartella.study.folder import DEFAULT_DOMAIN, Study
 from cartella.taggers.presets import DEFAULT_PRESET, MOST_EPOCHS, Kind
-
-if TYPE_CHECKING:
-    from collections.abc import Iterable
-
-    from cartella.scoring.counts import Confusion
-    from cartella.scoring.spans import Pair
-    from cartella.statistics.bootstrap import Estimate
 
 ANNOTATIONS = "Gold JSON Lines, IOB2, or a Label Studio export."
 Annotator = Annotated[
@@ -88,7 +81,7 @@ def evaluate(
     from cartella.annotations.found import shown
     from cartella.annotations.reading import read_annotated
     from cartella.run.progress import tracked
-    from cartella.scoring.spans import span_pair
+    from cartella.scoring.spans import label_scores, span_pair
     from cartella.study.selection import clusters
     from cartella.systems.answer import Answer
     from cartella.tables.terminal import status_line, table_lines
@@ -106,7 +99,7 @@ def evaluate(
     with status_line() as show:
         tag, notes = load_tagger(saved), tracked(trial.notes, len(trial.notes), "notes", show)
         pairs = [span_pair(one, Answer(spans=tag(one.text)), codebook) for one in notes]
-    scores = _scores(pairs, clusters(trial.notes))
+    scores = label_scores(pairs, clusters(trial.notes))
     if as_json:
         parts = {
             label: asdict(counts) | {f"span_{key}": asdict(one) for key, one in estimates.items()}
@@ -124,32 +117,6 @@ def evaluate(
         ]
         headers = ["label", "precision [95%]", "recall [95%]", "F1 [95%]", "TP", "FP", "FN"]
         typer.echo("\n".join(remarks + table_lines(headers, rows)))
-
-
-def _scores(
-    pairs: "list[Pair]", clusters: list[int]
-) -> "dict[str, tuple[Confusion, dict[str, Estimate]]]":
-    """For each label, and last, under no name, for all."""
-    from cartella.scoring.counts import Confusion
-    from cartella.scoring.spans import span_tallies
-    from cartella.statistics.bootstrap import estimate_scores
-
-    def total(parts: "Iterable[Confusion]") -> Confusion:
-        return Confusion(*map(sum, zip((0, 0, 0), *map(astuple, parts), strict=True)))
-
-    tallies, none = [span_tallies([pair]) for pair in pairs], total([])
-    columns = {label: [own.get(label, none) for own in tallies] for label in span_tallies(pairs)}
-    columns[""] = [total(own.values()) for own in tallies]
-    ratios = {
-        f"{label} {key}": [one.ratios()[key] for one in column]
-        for label, column in columns.items()
-        for key in none.ratios()
-    }
-    estimates = estimate_scores(ratios, clusters)
-    return {
-        label: (total(column), {key: estimates[f"{label} {key}"] for key in none.ratios()})
-        for label, column in columns.items()
-    }
 
 
 def list_(

@@ -11,7 +11,6 @@ from cartella.hashing import fingerprint
 from cartella.lexer.lexer import Lexer
 from cartella.run.looks import record_look
 from cartella.run.result import Result, Scope, Setup, Timing
-from cartella.run.tagging import unseen
 from cartella.scoring.audit import applied_name, audit_names
 from cartella.scoring.grader import DEFINITIONS_VERSION, GRADES_VERSION, Grader
 from cartella.statistics.bootstrap import Floats, Ratio, cluster_sums
@@ -27,7 +26,7 @@ from cartella.systems.caller import Caller
 from cartella.systems.rules import Rules
 from cartella.systems.system import Ask, System
 from cartella.systems.tagged import Tagged
-from cartella.taggers.saved import Saved, find_tagger
+from cartella.taggers.saved import Saved, find_tagger, unseen
 
 
 @lru_cache(maxsize=4)

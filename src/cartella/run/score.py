@@ -8,7 +8,6 @@ from pathlib import Path
 from cartella.backends.chat import Status
 from cartella.errors import UserError
 from cartella.run.looks import record_look
-from cartella.run.tagging import unseen
 from cartella.scoring.fields import Tally
 from cartella.scoring.grader import Grader, Grades
 from cartella.scoring.mismatches import Mismatch, mismatches
@@ -23,7 +22,7 @@ from cartella.study.rows import AnswerRow, read_rows
 from cartella.study.selection import labelled, never_scored, only_fields, same_text
 from cartella.study.tasks import Task
 from cartella.systems.answer import Answer, answers_hash
-from cartella.taggers.saved import Saved, list_taggers
+from cartella.taggers.saved import Saved, unseen
 
 MISSING = Answer("missing")
 # So few values in a field that the gold never fills are mistakes, and no sign of a partial gold.
@@ -90,7 +89,7 @@ class Scored:
     seen: int
     """The notes that were left out because a tagger learnt from them."""
     known: int
-    """The scored notes that some tagger of the study learnt from."""
+    """The scored notes that a suspected tagger learnt from."""
     headline: str
     never_filled: list[str]
     """The scored fields that are empty in all the gold, and that the first file fills."""
@@ -120,8 +119,12 @@ def score_files(
     subset: bool = False,
     fields: Sequence[str] = (),
     taggers: Sequence[Saved] = (),
+    suspects: Sequence[Saved] = (),
 ) -> Scored:
-    """A missing answer has failed. With `fields`, the gold labels no others."""
+    """A missing answer has failed. With `fields`, the gold labels no others.
+
+    The `taggers` gave the answers, and the `suspects` may have.
+    """
     own = study.domain(domain)
     codebook = own.codebook
     gold = read_gold([gold_path], codebook, own.decimals, any_label=task is Task.NER)
@@ -157,7 +160,7 @@ def score_files(
         unscored,
         only,
         seen=len(pool) - len(notes),
-        known=len(notes) - len(unseen(notes, list_taggers(study, domain))),
+        known=len(notes) - len(unseen(notes, suspects)),
         headline=grader.scorecard.headline,
         never_filled=[
             name

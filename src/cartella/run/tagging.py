@@ -3,13 +3,12 @@
 import json
 import sys
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 
 from cartella import __version__
 from cartella.backends.chat import InstalledModel, Reply, Request, Status
 from cartella.backends.hardware import this_machine
 from cartella.study.codebook import Codebook
-from cartella.study.gold import Note
 from cartella.study.roster import TAGGER
 from cartella.study.spans import Span
 from cartella.taggers.saved import Saved
@@ -19,10 +18,6 @@ def as_installed(saved: Saved) -> InstalledModel:
     """Another release may tokenise in another way, so it stands where a server's version would."""
     tag, card = f"{TAGGER}:{saved.name}", saved.card
     return InstalledModel(tag, card.digest, f"cartella {__version__}", False, None, card.kind, "")
-
-
-def unseen(notes: Iterable[Note], taggers: Sequence[Saved]) -> list[Note]:
-    return [note for note in notes if not any(one.seen.saw(note) for one in taggers)]
 
 
 def foreign(saved: Saved, codebook: Codebook) -> str:

@@ -3,10 +3,10 @@
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 from cartella.scoring.counts import Confusion
-from cartella.statistics.bootstrap import Ratio
+from cartella.statistics.bootstrap import Estimate, Ratio, estimate_scores
 from cartella.study.codebook import Codebook
 from cartella.study.gold import Note
 from cartella.study.spans import Span
@@ -60,6 +60,29 @@ def by_label(cells: Iterable[Meeting]) -> dict[str, Confusion]:
 
 def span_tallies(pairs: Iterable[Pair]) -> dict[str, Confusion]:
     return by_label(meetings(pairs))
+
+
+def label_scores(
+    pairs: list[Pair], clusters: list[int]
+) -> dict[str, tuple[Confusion, dict[str, Estimate]]]:
+    """For each label, and last, under no name, for all."""
+
+    def total(parts: Iterable[Confusion]) -> Confusion:
+        return Confusion(*map(sum, zip((0, 0, 0), *map(astuple, parts), strict=True)))
+
+    tallies, none = [span_tallies([pair]) for pair in pairs], total([])
+    columns = {label: [own.get(label, none) for own in tallies] for label in span_tallies(pairs)}
+    columns[""] = [total(own.values()) for own in tallies]
+    ratios = {
+        f"{label} {key}": [one.ratios()[key] for one in column]
+        for label, column in columns.items()
+        for key in none.ratios()
+    }
+    estimates = estimate_scores(ratios, clusters)
+    return {
+        label: (total(column), {key: estimates[f"{label} {key}"] for key in none.ratios()})
+        for label, column in columns.items()
+    }
 
 
 def span_pair(note: Note, answer: Answer, codebook: Codebook) -> Pair:

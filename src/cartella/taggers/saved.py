@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
@@ -14,6 +14,7 @@ from typing import Any, Literal
 from cartella.errors import UserError, unknown
 from cartella.hashing import fingerprint
 from cartella.study.folder import Study
+from cartella.study.gold import Note
 from cartella.study.roster import SLUG
 from cartella.tables.records import Settings, read_json
 from cartella.tables.text import keep_private, write_text
@@ -58,6 +59,10 @@ class Saved:
     @cached_property
     def seen(self) -> Seen:
         return read_json(self.folder / SEEN, Seen)
+
+
+def unseen(notes: Iterable[Note], taggers: Sequence[Saved]) -> list[Note]:
+    return [note for note in notes if not any(one.seen.saw(note) for one in taggers)]
 
 
 def tagger_folder(study: Study, domain: str, name: str) -> Path:

@@ -9,7 +9,7 @@ from cartella.study.gold import Note, Split
 from cartella.study.selection import labelled
 from cartella.study.tasks import Task
 from cartella.tables.table import counted
-from cartella.taggers.saved import Saved
+from cartella.taggers.saved import Saved, unseen
 
 
 @dataclass(frozen=True)
@@ -21,16 +21,16 @@ class Trial:
 
 def plan_trial(saved: Saved, notes: Sequence[Note], split: Split | None, source: str) -> Trial:
     with_spans, _ = labelled(notes, Task.NER, split, source)
-    unseen = [note for note in with_spans if not saved.seen.saw(note)]
-    if not unseen:
+    fresh = unseen(with_spans, [saved])
+    if not fresh:
         raise UserError(
             f"{source}: {saved.name} saw all these notes in training or validation, so a score on "
             "them would mean nothing. Give it notes of other patients."
         )
-    seen = len(with_spans) - len(unseen)
-    remarks = [f"{counted(len(unseen), 'note')} scored; {seen:,} left out that {saved.name} saw."]
-    labels = {span.label for note in unseen for span in note.spans or ()}
+    seen = len(with_spans) - len(fresh)
+    remarks = [f"{counted(len(fresh), 'note')} scored; {seen:,} left out that {saved.name} saw."]
+    labels = {span.label for note in fresh for span in note.spans or ()}
     if strange := sorted(labels.difference(saved.card.labels)):
         names = listed(list(map(shown, strange)))
         remarks.append(f"Counted as missed, since it has no such label: {names}.")
-    return Trial(unseen, seen, remarks)
+    return Trial(fresh, seen, remarks)
