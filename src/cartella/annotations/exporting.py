@@ -18,7 +18,7 @@ from cartella.annotations.tasks import SPANS
 from cartella.annotations.tokens import sentences
 from cartella.errors import UserError
 from cartella.study.codebook import Codebook
-from cartella.study.columns import ID, PATIENT_NAMES, added_column
+from cartella.study.columns import ID, added_column, patient_column
 from cartella.study.gold import Note, Split
 from cartella.study.spans import Span, SpanRows, read_spans
 from cartella.tables.cells import Cell, as_text, is_blank
@@ -45,15 +45,7 @@ def table_notes(
 ) -> Annotated:
     """Any table of notes, with what it has of gold's other columns."""
     places = {key: table.column(key) for key in (*CARRIED, "spans")}
-    if group:
-        if (at := table.column(group)) is None:
-            raise UserError(
-                f"{table.path}: has no column {group!r}, which --group-column names. "
-                + table.listing
-            )
-        places["group"] = at
-    elif places["group"] is None:
-        places["group"] = next(iter(table.find(PATIENT_NAMES)), None)
+    places["group"] = patient_column(table, group)
     remarks = []
     applied = all(added_column(table, one) is not None for one in ("status", "flags"))
     if applied and places.pop("spans") is not None:

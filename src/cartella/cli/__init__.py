@@ -12,6 +12,7 @@ from cartella.cli.choosing import freeze, race
 from cartella.cli.corpus import apply
 from cartella.cli.downstream import downstream
 from cartella.cli.explore import explore
+from cartella.cli.labelling import annotate, review, sample
 from cartella.cli.ner import ner
 from cartella.cli.options import Host
 from cartella.cli.semantic import similar, subgroups, topics
@@ -84,8 +85,10 @@ def report(
     typer.echo("\n".join(summary(build_report(Study.find(Path.cwd()), drill or [], named=True))))
 
 
-for command in (score, compare, race, freeze, apply, explore, topics, similar, subgroups):
+for command in (sample, annotate, score, compare, race, freeze, apply, review):
     app.command()(command)
+for survey in (explore, topics, similar, subgroups):
+    app.command()(survey)
 app.add_typer(ner, name="ner")
 app.command()(downstream)
 

@@ -5,14 +5,11 @@ from typing import Annotated
 
 import typer
 
-from cartella.cli.options import Domain, IdColumn, NotesFile, Sheet, TextColumn
+from cartella.cli.options import Domain, GroupColumn, IdColumn, NotesFile, Sheet, TextColumn
 from cartella.errors import UserError
 from cartella.study.folder import DEFAULT_DOMAIN, Study
 from cartella.study.gold import Split
 
-GroupColumn = Annotated[
-    str | None, typer.Option(metavar="NAME", help="Holds the patient. Default: found by its name.")
-]
 Replace = Annotated[bool, typer.Option("--replace", help="Write over the output, if it exists.")]
 
 

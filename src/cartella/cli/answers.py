@@ -134,7 +134,7 @@ def _scored(
     encoder: list[str] | None,
     cosine: bool,
 ) -> "Scored":
-    from cartella.corpus.provenance import record_path, tagger_behind
+    from cartella.corpus.provenance import record_path, reviewed_rows, tagger_behind
     from cartella.run.score import score_files
     from cartella.taggers.saved import list_taggers
 
@@ -154,6 +154,13 @@ def _scored(
         taggers=[saved for path in files if (saved := tagger_behind(study, path))],
         suspects=list_taggers(study, domain) if in_doubt else (),
     )
+    for path in files:
+        if rows := reviewed_rows(path):
+            typer.echo(
+                f"{path}: a person decided {rows:,} of its rows, so these are the scores of the "
+                "reviewed table. For the system's own, run `cartella apply` to another file.",
+                err=True,
+            )
     if scored.known:
         for path in unrecorded:
             typer.echo(

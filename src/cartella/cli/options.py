@@ -36,4 +36,7 @@ IdColumn = Annotated[
 TextColumn = Annotated[
     str | None, typer.Option(metavar="NAME", help="Holds the note. Default: found by its name.")
 ]
+GroupColumn = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Holds the patient. Default: found by its name.")
+]
 Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The workbook's sheet.")]

@@ -13,6 +13,7 @@ from cartella.study.codebook import Codebook
 from cartella.study.columns import TEXT_NAMES
 from cartella.study.rows import AnswerRow, open_rows, table_rows
 from cartella.study.selection import same_text
+from cartella.study.spans import Span
 from cartella.study.tasks import Task
 from cartella.systems.answer import Answer, Flag
 from cartella.tables.cells import as_text, name_key
@@ -73,4 +74,5 @@ def _answer(row: AnswerRow, task: Task) -> Answer | None:
     flags = [
         Flag(kind, value=rest) for one in written for kind, _, rest in [str(one).partition(": ")]
     ]
-    return Answer(corrected=row.corrected or "", fields=row.fields or {}, flags=flags)
+    spans = [Span(one.start, one.end, one.label) for one in row.spans or ()]
+    return Answer(corrected=row.corrected or "", fields=row.fields or {}, spans=spans, flags=flags)

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from cartella.corpus import provenance
 from cartella.corpus.applier import Applier
+from cartella.corpus.delivery import Delivery
 from cartella.corpus.notes import Notes
-from cartella.corpus.output import added_columns, write_answer_table, write_lines
+from cartella.corpus.output import added_columns
 from cartella.corpus.target import JSON_LINES, check_format, check_place
-from cartella.corpus.terminal import outcome_lines, renamed_lines
+from cartella.corpus.terminal import outcome_lines, renamed_lines, review_lines
 from cartella.study.domain import Domain
 from cartella.study.tasks import Task
 from cartella.tables.terminal import status_line
@@ -28,7 +29,7 @@ def apply_to_file(
     """Whether every note got an answer."""
     as_lines = out.suffix.lower() == JSON_LINES
     added = {} if as_lines else added_columns(notes, task, domain.codebook)
-    check_place(out, notes)
+    check_place(out, notes, task, domain.folder.name)
     check_format(out, notes, len(added), decimal_comma=decimal_comma)
     given = provenance.describe_input(notes)
     with opening as applier:
@@ -41,15 +42,16 @@ def apply_to_file(
             say("Stopped before the output. A model's replies are stored: run again to resume.")
             raise
     # The run may have taken days, in which somebody edited or opened the last output.
-    check_place(out, notes)
-    if as_lines:
-        write_lines(out, task, notes, answers)
-    else:
-        write_answer_table(out, task, domain.codebook, notes, answers, decimal_comma=decimal_comma)
-    # At once, so that a run which dies before its own record leaves none that is wrong.
-    provenance.record_path(out).unlink(missing_ok=True)
-    known = {"task": task, "domain": domain.folder.name, "input": given, "system": system}
-    provenance.write_record(out, added, notes, answers, **known)
+    over = check_place(out, notes, task, domain.folder.name)
+    origin = {"input": given, "system": system}
+    _, reviewed = Delivery(out, task, domain, notes, answers, origin, decimal_comma).write(over)
+    decisions = reviewed.decisions if reviewed else {}
+    answers |= {text: one.answer for text, one in decisions.items()}
+    lines = [
+        *outcome_lines(notes, answers),
+        "",
+        *(review_lines(notes, reviewed) if reviewed else []),
+    ]
     wrote = f"Wrote {out}, which holds patient text, and {provenance.record_path(out).name}."
-    say("\n".join([*outcome_lines(notes, answers), "", *renamed_lines(added), wrote]))
+    say("\n".join([*lines, *renamed_lines(added), wrote]))
     return not any(one.failed for one in answers.values())

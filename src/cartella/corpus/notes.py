@@ -67,6 +67,10 @@ def read_notes(
     table = read_table(path, sought, sheet)
     if not table.rows and (table.kind == "json" or sought.score(table.columns)):
         raise UserError(f"{path}: holds no notes.")
+    return notes_of(table, id_column, text_column)
+
+
+def notes_of(table: Table, id_column: str | None, text_column: str | None) -> Notes:
     if text_column:
         text_at = _named(table, text_column, "text")
     else:

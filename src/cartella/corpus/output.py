@@ -4,7 +4,9 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
+from cartella.corpus.decisions import Decision
 from cartella.corpus.notes import Notes
 from cartella.study.codebook import Codebook
 from cartella.study.columns import ID, added_name
@@ -13,34 +15,47 @@ from cartella.study.tasks import Task
 from cartella.study.typed import cell_type, typed
 from cartella.systems.answer import Answer
 from cartella.tables.cells import Cell, Number, name_key
+from cartella.tables.records import LINE_ENDS, json_line
 from cartella.tables.text import replacing
 from cartella.tables.writing import OWNER_ONLY, write_table
 
 FLAG_SEPARATOR = "; "
-# Some readers end a line at these, though JSON does not.
-LINE_ENDS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
+REVIEW_COLUMNS = ("review", "reviewed_by", "reviewed_at")
 WHOLE = re.compile(r"0|-?[1-9][0-9]{0,14}")
 DECIMAL = re.compile(r"-?[0-9]+\.[0-9]+")
 # Not `1.250`, which may be a thousand and more, nor `250.10`, which may be a code.
 FRACTION = re.compile(r"(?!-?[1-9][0-9]{0,2}\.[0-9]{3}$)-?(0|[1-9][0-9]{0,7})\.([0-9]{0,6}[1-9]|0)")
 
 
-def write_lines(out: Path, task: Task, notes: Notes, answers: Mapping[str, Answer]) -> None:
-    def rest(answer: Answer) -> str:
-        keys = {
-            "status": answer.status,
-            task.key: as_rows(answer.spans) if task is Task.NER else getattr(answer, task.key),
-            "evidence": answer.evidence,
-            "flags": list(map(str, answer.flags)),
-        }
-        return json.dumps(keys, ensure_ascii=False)[1:].translate(LINE_ENDS)
+def line_of(task: Task, answer: Answer) -> dict[str, Any]:
+    """Without the id."""
+    return {
+        "status": answer.status,
+        task.key: as_rows(answer.spans) if task is Task.NER else getattr(answer, task.key),
+        "evidence": answer.evidence,
+        "flags": list(map(str, answer.flags)),
+    }
 
-    rests = {text: rest(answer) for text, answer in answers.items()}
+
+def write_lines(
+    out: Path,
+    task: Task,
+    notes: Notes,
+    answers: Mapping[str, Answer],
+    decisions: Mapping[str, Decision],
+) -> None:
+    def rest(text: str) -> str:
+        keys = line_of(task, answers[text])
+        if one := decisions.get(text):
+            keys["review"] = {"by": one.by, "at": one.at, "changed": one.changed}
+        return json_line(keys)[1:]
+
+    rests = {text: rest(text) for text in answers}
     with replacing(out, OWNER_ONLY) as draft, draft.open("w", encoding="utf-8") as file:
         for one, text in zip(notes.ids, notes.texts, strict=True):
             # An id that was a number stays one, digit for digit.
             key = one if isinstance(one, Number) else json.dumps(one, ensure_ascii=False)
-            file.write(f'{{"id": {key.translate(LINE_ENDS)}, {rests[text]}\n')
+            file.write(f'{{"id": {key.translate(LINE_ENDS)}, {rests[text]}')
 
 
 def own_columns(notes: Notes) -> list[str]:
@@ -54,13 +69,16 @@ def own_columns(notes: Notes) -> list[str]:
     return list(names)
 
 
-def added_columns(notes: Notes, task: Task, codebook: Codebook) -> dict[str, str]:
+def added_columns(
+    notes: Notes, task: Task, codebook: Codebook, *, reviewed: bool = False
+) -> dict[str, str]:
     """Our columns, each with the name that it gets beside the user's."""
     values = list(codebook.fields) if task is Task.EXTRACTION else [task.key]
     ids = [ID] * (name_key(notes.id_column or "") != ID)
     evidence = ["evidence"] * (task is Task.EXTRACTION)
     own = own_columns(notes)
-    return {name: added_name(name, own) for name in [*ids, *values, "status", "flags", *evidence]}
+    names = [*ids, *values, "status", "flags", *evidence, *REVIEW_COLUMNS * reviewed]
+    return {name: added_name(name, own) for name in names}
 
 
 def write_answer_table(
@@ -69,14 +87,17 @@ def write_answer_table(
     codebook: Codebook,
     notes: Notes,
     answers: Mapping[str, Answer],
+    decisions: Mapping[str, Decision],
     *,
     decimal_comma: bool,
 ) -> None:
-    added = added_columns(notes, task, codebook)
+    added = added_columns(notes, task, codebook, reviewed=bool(decisions))
     types = dict(notes.table.types)
     if task is Task.EXTRACTION:
         types |= {added[name]: cell_type(codebook, name) for name in codebook.fields}
     cells = {text: _cells(task, codebook, answer) for text, answer in answers.items()}
+    for text in cells if decisions else ():
+        cells[text] += _review_cells(decisions.get(text))
     own = _own_rows(notes, typed_format=out.suffix.lower() in (".xlsx", ".parquet"))
     rows = (
         [*row, *[one] * (ID in added), *cells[text]]
@@ -97,6 +118,13 @@ def _cells(task: Task, codebook: Codebook, answer: Answer) -> list[Cell]:
     values = [typed(codebook, one, given[one]) if one in given else None for one in codebook.fields]
     evidence = json.dumps(answer.evidence, ensure_ascii=False) if answer.evidence else None
     return [*values, *outcome, evidence]
+
+
+def _review_cells(decision: Decision | None) -> list[Cell]:
+    if decision is None:
+        return [None] * len(REVIEW_COLUMNS)
+    verdict = f"changed: {', '.join(decision.changed)}" if decision.changed else "confirmed"
+    return [verdict, decision.by, decision.at]
 
 
 def _own_rows(notes: Notes, *, typed_format: bool) -> Iterator[Sequence[Cell]]:

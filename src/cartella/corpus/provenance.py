@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
@@ -42,6 +42,7 @@ class Provenance(pydantic.BaseModel):
     rows_by_status: dict[str, int]
     rows_by_flag: dict[str, int]
     output: Output
+    review: dict[str, Any] | None = None
 
 
 def record_path(out: Path) -> Path:
@@ -106,17 +107,24 @@ def tagger_behind(study: Study, answers: Path) -> Saved | None:
     )
 
 
-def write_record(
-    out: Path, columns: dict[str, str], notes: Notes, answers: Mapping[str, Answer], **known: Any
-) -> None:
-    rows = [answers[text] for text in notes.texts]
+def reviewed_rows(answers: Path) -> int:
+    path = record_path(answers)
+    review = read_json(path, Provenance).review if path.exists() else None
+    return int(review["rows_decided"]) if review else 0
+
+
+def make_record(output: Output, rows: Sequence[Answer], **known: Any) -> Provenance:
     flags = Counter(kind for one in rows for kind in {str(flag.kind) for flag in one.flags})
-    record = Provenance(
+    return Provenance(
         cartella=__version__,
         written=datetime.now(UTC).replace(microsecond=0),
         rows_by_status=dict(Counter(str(one.status) for one in rows)),
         rows_by_flag=dict(sorted(flags.items())),
-        output=Output(name=out.name, sha256=file_hash(out), columns=columns),
+        output=output,
         **known,
     )
-    write_text(record_path(out), record.model_dump_json(indent=2) + "\n", OWNER_ONLY)
+
+
+def write_record(out: Path, record: Provenance) -> None:
+    text = record.model_dump_json(indent=2, exclude=None if record.review else {"review"})
+    write_text(record_path(out), text + "\n", OWNER_ONLY)

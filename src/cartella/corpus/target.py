@@ -1,11 +1,15 @@
 """Check, before any model time is spent, that the output can be written and loses nothing."""
 
 from pathlib import Path
+from typing import Any
 
+from cartella.corpus.decisions import book_path
 from cartella.corpus.notes import Notes
 from cartella.corpus.provenance import Provenance, file_hash, record_path
+from cartella.desk.book import Book, open_book
 from cartella.errors import UserError
-from cartella.tables.records import read_json
+from cartella.study.tasks import Task
+from cartella.tables.records import read_json, validate
 from cartella.tables.writing import TABLE_SUFFIXES, check_target, refuse_other_table
 
 JSON_LINES = ".jsonl"
@@ -20,13 +24,56 @@ def check_format(out: Path, notes: Notes, added: int, *, decimal_comma: bool) ->
         check_fit(out, notes.table, added)
 
 
-def check_place(out: Path, notes: Notes) -> None:
+def check_place(out: Path, notes: Notes, task: Task, domain: str) -> str | None:
+    """The hash of the earlier output, if there is one."""
     check_target(out, [*TABLE_SUFFIXES, JSON_LINES], [notes.path])
     check_target(record_path(out), [".json"], [notes.path])
-    if not (out.exists() and record_path(out).exists()):
+    if book_path(out).exists():
+        with open_book(book_path(out)) as book:
+            check_subject(book, task, domain)
+    if not out.exists():
+        return None
+    if as_written(out) is None:
         refuse_other_table(out, ["status", "flags"])
-    elif read_json(record_path(out), Provenance).output.sha256 != file_hash(out):
+        if book_path(out).exists():
+            raise changed_since(out)
+    return file_hash(out)
+
+
+def check_subject(book: Book, task: Task, domain: str) -> None:
+    with book.held():
+        subject = book.settled_fact("setting", "subject", [task, domain])
+    if subject != [task, domain]:
         raise UserError(
-            f"{out}: was changed after cartella wrote it, and those changes would be lost. "
-            "Name another file, or delete that one."
+            f"{book.path}: is the review of an output for {subject[0]} in {subject[1]}. "
+            "Give this output another name."
         )
+
+
+def as_written(out: Path) -> tuple[Provenance, dict[str, Any]] | None:
+    """An untouched output's record, and the system's answers that decisions hide, by note key."""
+    sha, path = file_hash(out), book_path(out)
+    if path.exists():
+        with open_book(path) as book, book.held():
+            if known := book.fact("written", sha):
+                return validate(Provenance, known["record"], str(path)), known["answers"]
+    if not record_path(out).exists():
+        return None
+    record = read_json(record_path(out), Provenance)
+    if record.output.sha256 != sha:
+        raise changed_since(out)
+    if record.review:
+        raise UserError(
+            f"{out}: holds a review's decisions, which would be lost, since {path.name} is "
+            "missing or is another output's. Put that back beside it, or name another file."
+        )
+    return record, {}
+
+
+def changed_since(out: Path) -> UserError:
+    fix = "Name another file, or delete that one."
+    if book_path(out).exists():
+        fix = "Rename it, and run `cartella apply` again: the review's decisions are kept."
+    return UserError(
+        f"{out}: was changed after cartella wrote it, and those changes would be lost. {fix}"
+    )

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from cartella.backends.chat import PASSING_FAULTS
+from cartella.corpus.delivery import Reviewed
 from cartella.corpus.notes import Notes
 from cartella.systems.answer import Answer
 from cartella.tables.table import counted
@@ -36,6 +37,17 @@ def outcome_lines(notes: Notes, answers: Mapping[str, Answer]) -> list[str]:
         problems = {reply.problem for one in answers.values() for reply in one.replies} - {""}
         lines += ["", *sorted(problems), "Run again to ask only the notes that the server lost."]
     return lines
+
+
+def review_lines(notes: Notes, reviewed: Reviewed) -> list[str]:
+    rows = [reviewed.decisions[text] for text in notes.texts if text in reviewed.decisions]
+    changed = sum(bool(one.changed) for one in rows)
+    gone = f"Kept for later: decisions on {counted(reviewed.elsewhere, 'note')} not in this table."
+    return [
+        f"The review's decisions stand in {counted(len(rows), 'row')}, and change {changed:,}.",
+        *[gone] * bool(reviewed.elsewhere),
+        *reviewed.audit.lines,
+    ]
 
 
 def renamed_lines(added: Mapping[str, str]) -> list[str]:

@@ -23,6 +23,7 @@ def analyse(board: Board) -> list[Table]:
         *Averages(board).tables(),
         *_noise(board),
         *feature_tables(board),
+        *board.annotators.tables,
     ]
     return [table for table in tables if table.lines]
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from cartella.report.annotators import Annotators, annotators
 from cartella.run.exam import Exam
 from cartella.run.result import Result, Scope
 from cartella.scoring.scorecard import Scorecard
@@ -117,6 +118,10 @@ class Board:
     @property
     def synthetic(self) -> bool:
         return any(note.synthetic for note in self.exam.notes)
+
+    @cached_property
+    def annotators(self) -> Annotators:
+        return annotators(self.exam)
 
     @cached_property
     def hardware(self) -> str:

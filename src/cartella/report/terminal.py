@@ -40,6 +40,8 @@ def _board_lines(board: Board) -> list[str]:
     if unscored := board.exam.unscored:
         lines.insert(2, f"Not scored, with no labels in the gold: {', '.join(unscored)}.")
     lines += [f"and {len(hidden)} more in the report"] * bool(hidden)
+    lines += [f"Ceiling: {line}" for line in [board.annotators.ceiling_line] if line]
+    lines += board.annotators.cautions
     if board.resolution and (least := board.resolution.detectable(board.comparisons)) < 1:
         lines.append(f"These notes can detect a difference of {least:.3f}. A smaller one may tie.")
     return lines

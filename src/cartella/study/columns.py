@@ -30,6 +30,16 @@ def text_column(table: Table, fix: str) -> int:
     )
 
 
+def patient_column(table: Table, named: str | None) -> int | None:
+    if not named:
+        return next((at for name in PATIENT_NAMES for at in table.find([name])), None)
+    if (at := table.column(named)) is None:
+        raise UserError(
+            f"{table.path}: has no column {named!r}, which --group-column names. {table.listing}"
+        )
+    return at
+
+
 def added_name(name: str, taken: Iterable[str]) -> str:
     keys = set(map(name_key, taken))
     while name_key(name) in keys:

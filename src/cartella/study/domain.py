@@ -9,7 +9,7 @@ from cartella.errors import UserError
 from cartella.hashing import fingerprint
 from cartella.study.codebook import Codebook
 from cartella.study.cues import Cues, plain_cues
-from cartella.study.glossary import Glossary, Vocabulary
+from cartella.study.glossary import Entry, Glossary, Vocabulary
 from cartella.study.gold import Note, read_gold
 from cartella.study.prompts import Prompts
 from cartella.study.retrieval import Retriever
@@ -17,6 +17,9 @@ from cartella.study.tasks import Task
 from cartella.tables.reading import OTHER_WORKBOOKS, READABLE
 from cartella.tables.records import Settings, read_toml
 from cartella.tables.text import keep_private
+
+# In `private/`: the sample, and all that was typed in `cartella annotate`.
+LABEL_BOOK = "labels.sqlite"
 
 
 class StopWords(Settings):
@@ -42,6 +45,12 @@ class Domain:
     def vocabulary(self) -> Vocabulary:
         path = self.folder / "vocabulary.toml"
         return read_toml(path, Vocabulary) if path.exists() else Vocabulary()
+
+    @property
+    def plain_entries(self) -> list[Entry]:
+        """An entry that depends on its neighbours is the lexer's business."""
+        free = [one for one in self.vocabulary.entries if not (one.after or one.before)]
+        return [*self.glossary.entries, *free]
 
     @cached_property
     def stop_words(self) -> frozenset[str]:
@@ -87,7 +96,7 @@ class Domain:
             return [self.folder / "gold.jsonl"]
         keep_private(private)
         # Excel keeps a `~$` file beside a workbook that is open.
-        present = sorted(private.glob("[!.~]*"))
+        present = sorted(one for one in private.glob("[!.~]*") if not one.match(f"{LABEL_BOOK}*"))
         files = [path for path in present if path.suffix.lower() in READABLE]
         strays = [path for path in present if path.suffix.lower() in OTHER_WORKBOOKS]
         if passed_over := strays if files else present:
@@ -112,8 +121,6 @@ class Domain:
 
     def prompts(self, task: Task) -> Prompts:
         examples = [note for note in self.examples if note.labelled_for(task)]
-        # An entry that depends on its neighbours is the lexer's business.
-        free = [one for one in self.vocabulary.entries if not (one.after or one.before)]
         variables = {
             "subject": self.codebook.subject,
             "rules": self.codebook.rules,
@@ -121,5 +128,5 @@ class Domain:
             "glossary": self.glossary.entries,
             "examples": examples,
         }
-        retriever = Retriever([*self.glossary.entries, *free], examples)
+        retriever = Retriever(self.plain_entries, examples)
         return Prompts(task, [self.folder / "prompts", self.shared_prompts], variables, retriever)

@@ -10,10 +10,12 @@ import pydantic
 
 from cartella.errors import UserError, unknown
 from cartella.study.codebook import Codebook, Field
+from cartella.study.labelled import RECORD_KEY, Labelled, Record
 from cartella.study.rows import Label, Row, Text, check_names, read_rows
 from cartella.study.spans import Span, read_spans
 from cartella.study.tasks import Task
 from cartella.study.values import normalise
+from cartella.tables.records import validate
 
 Split = Literal["dev", "test"]
 
@@ -32,6 +34,7 @@ class Note:
     synthetic: bool = False
     where: str = ""
     spans: tuple[Span, ...] | None = None
+    labelled: Labelled = field(default_factory=Labelled)
 
     def labelled_for(self, task: Task) -> bool:
         return getattr(self, task.key) is not None
@@ -56,33 +59,45 @@ def read_gold(
     any_label: bool = False,
 ) -> list[Note]:
     """`decimals` gives back the zeros that a spreadsheet drops from a field's numbers."""
-    notes = []
-    for where, row in read_rows(paths, GoldRow, codebook, decimals or {}):
-        row.unscored = [codebook.label(name) for name in row.unscored]
-        check_names(row.unscored, codebook, f"{where}, key unscored")
-        if row.corrected is not None and row.text.strip() and not row.corrected.strip():
-            raise UserError(
-                f"{where}, key corrected: is blank. Write the corrected note, "
-                "or remove the key to leave this note out of the correction task."
-            )
-        cells = {name: one for name, one in (row.fields or {}).items() if name not in row.unscored}
-        _check_values(cells, codebook, where)
-        note = Note(
-            id=row.id,
-            text=row.text,
-            corrected=row.corrected,
-            fields=None if row.fields is None else cells,
-            unscored=frozenset(row.unscored),
-            split=row.split,
-            group=row.group,
-            synthetic=str(row.model_extra and row.model_extra.get("source")).startswith(
-                "synthetic"
-            ),
-            where=where,
-            spans=row_spans(row, row.text, codebook, where, any_label=any_label),
+    rows = read_rows(paths, GoldRow, codebook, decimals or {})
+    return [gold_note(row, codebook, where, any_label=any_label) for where, row in rows]
+
+
+def gold_note(row: GoldRow, codebook: Codebook, where: str, *, any_label: bool = False) -> Note:
+    row.unscored = [codebook.label(name) for name in row.unscored]
+    check_names(row.unscored, codebook, f"{where}, key unscored")
+    if row.corrected is not None and row.text.strip() and not row.corrected.strip():
+        raise UserError(
+            f"{where}, key corrected: is blank. Write the corrected note, "
+            "or remove the key to leave this note out of the correction task."
         )
-        notes.append(note)
-    return notes
+    cells = {name: one for name, one in (row.fields or {}).items() if name not in row.unscored}
+    _check_values(cells, codebook, where)
+    return Note(
+        id=row.id,
+        text=row.text,
+        corrected=row.corrected,
+        fields=None if row.fields is None else cells,
+        unscored=frozenset(row.unscored),
+        split=row.split,
+        group=row.group,
+        synthetic=str(row.model_extra and row.model_extra.get("source")).startswith("synthetic"),
+        where=where,
+        spans=row_spans(row, row.text, codebook, where, any_label=any_label),
+        labelled=_labelled(row, codebook, f"{where}, key {RECORD_KEY}"),
+    )
+
+
+def _labelled(row: GoldRow, codebook: Codebook, where: str) -> Labelled:
+    if not (given := (row.model_extra or {}).get(RECORD_KEY)):
+        return Labelled()
+    record, independent = validate(Record, given, where), {}
+    shared = {"id": row.id, "text": row.text, "group": row.group}
+    for who, labels in record.independent.items():
+        own = validate(GoldRow, labels | shared, where)
+        check_names(own.fields or {}, codebook, where)
+        independent[who] = gold_note(own, codebook, where)
+    return Labelled(tuple(record.unsettled), record.suggested, independent)
 
 
 def row_spans(

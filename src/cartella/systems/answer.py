@@ -24,6 +24,7 @@ class Kind(StrEnum):
     NEGATION_CHANGED = "negation_changed"
     MEANING_CHANGED = "meaning_changed"
     CHATTER = "chatter"
+    UNREADABLE = "unreadable"
 
 
 @dataclass(frozen=True, repr=False)

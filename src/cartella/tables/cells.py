@@ -10,7 +10,7 @@ from decimal import Decimal
 Cell = object
 # A spreadsheet runs a text that starts like this. Its own escape is an apostrophe before it.
 FORMULA = re.compile(r"'*\s*[=+@-]")
-SIGNED_NUMBER = re.compile(r"[+-][0-9]+([.,][0-9]+)?")
+SIGNED_NUMBER = re.compile(r"[+-][0-9]+([.,][0-9]+)?(e[+-][0-9]+)?")
 
 
 class Number(str):

@@ -13,6 +13,8 @@ from cartella.tables.cells import Number
 from cartella.tables.text import lines_of, read_text
 
 M = TypeVar("M", bound=BaseModel)
+# Some readers end a line at these, though JSON does not.
+LINE_ENDS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
 PLAIN_WORDS = {
     "missing": "is missing",
     "extra_forbidden": "is not a known key",
@@ -78,6 +80,10 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
             raise ValueError(f"the key {key[:40]!r} is given twice")
         mapping[key] = value
     return mapping
+
+
+def json_line(row: object) -> str:
+    return json.dumps(row, ensure_ascii=False).translate(LINE_ENDS) + "\n"
 
 
 def json_rows(path: Path, text: str) -> Iterator[tuple[int, dict[str, Any]]]:

@@ -40,9 +40,7 @@ def _too_long(where: str) -> UserError:
     )
 
 
-def write_workbook(
-    draft: Path, out: Path, columns: list[str], rows: Iterable[Sequence[Cell]]
-) -> None:
+def write_workbook(draft: Path, columns: list[str], rows: Iterable[Sequence[Cell]]) -> None:
     # Its temporary files hold the notes, so they stay in the draft's private folder.
     options = {"constant_memory": True, "tmpdir": str(draft.parent), "use_zip64": True}
     book = xlsxwriter.Workbook(str(draft), options)
@@ -60,7 +58,7 @@ def write_workbook(
             if not isinstance(cell, str) and _write_typed(sheet, last, at, cell, styled):
                 continue
             if len(text := as_text(cell)) > LONGEST_TEXT:
-                raise _too_long(f"{out}, row {last + 1}")
+                raise _too_long(f"{draft.name}, row {last + 1}")
             if text:
                 _write_text(sheet, last, at, text)
     for at, needed in enumerate(widths):

@@ -11,6 +11,7 @@ from charset_normalizer import from_bytes
 from cartella.errors import UserError
 
 MAX_FILE_MB = 1000
+DRAFT_FOLDER = ".cartella-draft-"
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 # What `è` or `ì` in UTF-8 becomes when a file is joined from two encodings.
 GARBLED_ACCENT = re.compile("Ã[\xa0-\xbf]")
@@ -53,9 +54,12 @@ def lines_of(text: str) -> Iterator[str]:
 @contextmanager
 def replacing(path: Path, mode: int) -> Iterator[Path]:
     """A draft that replaces the file in one step, so that a killed run never leaves half of it."""
+    if path.parent.name.startswith(DRAFT_FOLDER):
+        yield path  # it is a draft already
+        return
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=".cartella-draft-", dir=path.parent) as folder:
+        with TemporaryDirectory(prefix=DRAFT_FOLDER, dir=path.parent) as folder:
             draft = Path(folder, path.name)
             draft.touch(mode)
             yield draft

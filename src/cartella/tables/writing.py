@@ -35,8 +35,8 @@ def check_target(path: Path, suffixes: Sequence[str], inputs: Sequence[Path]) ->
         ) from None
 
 
-def refuse_other_table(path: Path, marks: Sequence[str]) -> None:
-    """A table that lacks the columns of this command's own output is the user's."""
+def refuse_other_table(path: Path, marks: Sequence[str], *, only: bool = False) -> None:
+    """A table that lacks this command's own columns is the user's; with `only`, one with more."""
     if not path.exists():
         return
     try:
@@ -44,7 +44,8 @@ def refuse_other_table(path: Path, marks: Sequence[str]) -> None:
     except UserError:
         ours = path.stat().st_size < PLACEHOLDER_BYTES
     else:
-        ours = not table.rows or all(table.find([name]) for name in marks)
+        added = only and len(table.columns) > len(marks)
+        ours = not table.rows or (all(table.find([name]) for name in marks) and not added)
     if not ours:
         raise UserError(
             f"{path}: holds other data, which would be lost. Name another file, or delete that one."
@@ -65,7 +66,7 @@ def write_table(
         if suffix == ".xlsx":
             from cartella.tables.spreadsheet import write_workbook
 
-            write_workbook(draft, path, columns, rows)
+            write_workbook(draft, columns, rows)
         elif suffix == ".parquet":
             from cartella.tables.parquet import write_parquet
 

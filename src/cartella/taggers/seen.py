@@ -16,19 +16,19 @@ NEAR_COPY = 0.7
 FEWEST_RUNS = 10
 
 
-def _words(text: str) -> list[str]:
+def plain_words(text: str) -> list[str]:
     """The same for a note and for its tokens joined by spaces."""
     return re.findall(r"[^\W\d_]+|\d+", fold(text))
 
 
-def _runs(words: list[str]) -> set[int]:
+def runs_of(words: list[str]) -> set[int]:
     starts = range(len(words) - RUN_WORDS + 1)
     return {crc32(" ".join(words[at : at + RUN_WORDS]).encode()) for at in starts}
 
 
 def _marks(note: Note) -> set[str]:
     patient = [fingerprint("patient", note.group)] if note.group else []
-    return {fingerprint("text", "".join(_words(note.text))), *patient}
+    return {fingerprint("text", "".join(plain_words(note.text))), *patient}
 
 
 class Seen(Settings):
@@ -42,14 +42,14 @@ class Seen(Settings):
     def of(cls, notes: Iterable[Note]) -> "Seen":
         """The runs cross from note to note, since a file may have held a document by sentences."""
         notes = list(notes)
-        words = [word for note in notes for word in _words(note.text)]
-        return cls(marks=frozenset().union(*map(_marks, notes)), runs=frozenset(_runs(words)))
+        words = [word for note in notes for word in plain_words(note.text)]
+        return cls(marks=frozenset().union(*map(_marks, notes)), runs=frozenset(runs_of(words)))
 
     def saw(self, note: Note) -> bool:
         """Whether it learnt from this text, a near copy of it, or another note of its patient."""
         if not self.marks.isdisjoint(_marks(note)):
             return True
-        runs = _runs(_words(note.text))
+        runs = runs_of(plain_words(note.text))
         return len(runs) >= FEWEST_RUNS and len(runs & self.runs) >= NEAR_COPY * len(runs)
 
     def __repr__(self) -> str:

@@ -1,7 +1,7 @@
 // Sorting and filtering. Without scripts, the page still shows every row, best first.
 for (const section of document.querySelectorAll("section.task")) {
   const table = section.querySelector("table.board");
-  const body = table.tBodies[0];
+  const body = table.querySelector("tbody:last-of-type");
   const rows = [...body.rows];
 
   for (const heading of table.tHead.querySelectorAll("th")) {

@@ -1,0 +1,156 @@
+"""The commands that put notes before a person: `sample`, `annotate` and `review`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from cartella.cli.options import Domain, GroupColumn, Host, IdColumn, NotesFile, Sheet, TextColumn
+from cartella.errors import UserError
+from cartella.study.folder import DEFAULT_DOMAIN, Study
+from cartella.study.tasks import Task
+
+Port = Annotated[
+    int | None,
+    typer.Option(min=0, max=65535, metavar="N", help="On 127.0.0.1. Default: the same each time."),
+]
+Language = Annotated[
+    Literal["it", "en"] | None, typer.Option(help="Of the page. Default: the codebook's.")
+]
+Browser = Annotated[bool, typer.Option(help="Open the link, as well as print it.")]
+# Longest, random and disagreed.
+THESIS_SIZES, LATER_SIZES = (20, 80, 0), (0, 0, 20)
+
+
+def sample(
+    notes: NotesFile,
+    *,
+    longest: Annotated[
+        int | None, typer.Option(min=0, metavar="N", help="The longest notes. Default: 20.")
+    ] = None,
+    random: Annotated[
+        int | None, typer.Option(min=0, metavar="N", help="Others, at random. Default: 80.")
+    ] = None,
+    disagreed: Annotated[
+        int | None,
+        typer.Option(min=0, metavar="N", help="For dev: those on which systems disagree most."),
+    ] = None,
+    add: Annotated[
+        bool, typer.Option("--add", help="Add a batch of the sizes given, or else --disagreed 20.")
+    ] = False,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Draw afresh, if labelling has not begun.")
+    ] = False,
+    test_share: Annotated[float, typer.Option(metavar="SHARE", help="From 0 to 1.")] = 0.5,
+    seed: int = 0,
+    task: Annotated[Task, typer.Option(help="What the systems disagree on.")] = Task.EXTRACTION,
+    model: Annotated[
+        list[str] | None,
+        typer.Option(metavar="TAG", help="Set against the rules. Default: the frozen choice."),
+    ] = None,
+    answers: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="OUT", help="Set this output of apply against them."),
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option("--out", "-o", help="Also list the sample in this table.")
+    ] = None,
+    domain: Domain = DEFAULT_DOMAIN,
+    host: Host = None,
+    id_column: IdColumn = None,
+    text_column: TextColumn = None,
+    group_column: GroupColumn = None,
+    sheet: Sheet = None,
+) -> None:
+    """Choose the notes to label, and split them into dev and test."""
+    from cartella.corpus.notes import read_notes
+    from cartella.labelling import sampling
+    from cartella.labelling.disagreement import Rivals
+
+    given = longest, random, disagreed
+    usual = (LATER_SIZES if given == (None,) * 3 else (0, 0, 0)) if add else THESIS_SIZES
+    first, second, third = (
+        its if one is None else one for one, its in zip(given, usual, strict=True)
+    )
+    plan = sampling.Plan(first, second, third, test_share, seed)
+    mistakes = {
+        "--add and --replace exclude each other.": add and replace,
+        "--test-share must be from 0 to 1, such as 0.5.": not 0 <= test_share <= 1,
+        "the sizes add up to no note.": not plan.size,
+        "--model and --answers are for --disagreed N.": (model or answers) and not plan.disagreed,
+    }
+    if mistake := next(filter(mistakes.get, mistakes), None):
+        raise UserError(mistake)
+    study = Study.find(Path.cwd())
+    own, read = study.domain(domain), read_notes(notes, id_column, text_column, sheet)
+    rivals = Rivals(study, own, read, task, model or [], answers or [], host)
+    sampling.sample(rivals, group_column, plan, out, add=add, afresh=replace, say=typer.echo)
+    typer.echo("Next: `cartella annotate` on the same file, with the same columns and domain.")
+
+
+def annotate(
+    notes: NotesFile,
+    *,
+    task: Annotated[
+        list[Task] | None,
+        typer.Option(help="Only this. Repeatable. Default: all, with spans where any is marked."),
+    ] = None,
+    everything: Annotated[
+        bool, typer.Option("--all", help="Every distinct note, and not only the sample.")
+    ] = False,
+    suggest: Annotated[
+        str | None,
+        typer.Option(
+            metavar="TAG", help="On dev, offer the answers of rules, a model or a tagger."
+        ),
+    ] = None,
+    port: Port = None,
+    language: Language = None,
+    browser: Browser = True,
+    domain: Domain = DEFAULT_DOMAIN,
+    host: Host = None,
+    id_column: IdColumn = None,
+    text_column: TextColumn = None,
+    group_column: GroupColumn = None,
+    sheet: Sheet = None,
+) -> None:
+    """Label notes in the browser. What is confirmed becomes the study's gold."""
+    from cartella.corpus.notes import read_notes
+    from cartella.labelling.annotating import annotating
+    from cartella.web.server import serve
+
+    study = Study.find(Path.cwd())
+    with annotating(
+        study,
+        study.domain(domain),
+        read_notes(notes, id_column, text_column, sheet),
+        group=group_column,
+        tasks=list(dict.fromkeys(task or [])),
+        everything=everything,
+        suggest=suggest,
+        host=host,
+        say=typer.echo,
+    ) as office:
+        serve(office, port, language, browser=browser, say=typer.echo)
+
+
+def review(
+    out: Annotated[Path, typer.Argument(help="An output of `cartella apply`.")],
+    *,
+    notes: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Its input, if it is JSON Lines.")
+    ] = None,
+    audit: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help="Unflagged rows to check at random. Default: 100."),
+    ] = None,
+    port: Port = None,
+    language: Language = None,
+    browser: Browser = True,
+) -> None:
+    """Decide an output's flagged rows in the browser, and audit the rest for its error rate."""
+    from cartella.review.reviewing import reviewing
+    from cartella.web.server import serve
+
+    with reviewing(Study.find(Path.cwd()), out, notes, audit, typer.echo) as office:
+        serve(office, port, language, browser=browser, say=typer.echo)

@@ -1,0 +1,93 @@
+"""Lay a reviewer's decisions over a system's answers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from cartella.desk.book import DONE, SHARED, Book
+from cartella.desk.entries import SPAN_LIST, Reader, as_typed
+from cartella.desk.keys import FIELD, Label, confirmed
+from cartella.hashing import fingerprint
+from cartella.study.tasks import Task
+from cartella.systems.answer import Answer, Flag, Kind
+
+
+@dataclass(frozen=True, repr=False)
+class Decision:
+    answer: Answer
+    by: str
+    at: str
+    changed: list[str]
+    wrong: list[str]
+    """Of those changed, the ones that a headline metric would count as the system's errors."""
+
+
+def book_path(out: Path) -> Path:
+    return out.with_name(f"{out.name}.review.sqlite")
+
+
+def note_key(text: str) -> str:
+    """Decisions are stored with it. They follow the text, wherever a later export has its row."""
+    return fingerprint(text)[:32]
+
+
+def read_decisions(
+    book: Book, reader: Reader, task: Task, answers: Mapping[str, Answer]
+) -> tuple[dict[str, Decision], int]:
+    """By the note's text; and how many more are of notes that are not among these."""
+    with book.held():
+        sheet = book.sheets().get(SHARED, {})
+    labels = {note: label for note, cells in sheet.items() if (label := confirmed(cells, task))}
+    found = {}
+    for text, given in answers.items() if labels else ():
+        if label := labels.pop(key := note_key(text), None):
+            answer, changed, wrong = _decided(reader, task, text, given, label)
+            done = sheet[key][DONE + task]
+            found[text] = Decision(answer, done.who, done.at, changed, wrong)
+    return found, len(labels)
+
+
+def _decided(
+    reader: Reader, task: Task, text: str, given: Answer, label: Label
+) -> tuple[Answer, list[str], list[str]]:
+    typed = as_typed(given, task, reader.codebook)
+    before = {key: reader.entry(key, one, text).value for key, one in typed.items()}
+    after = {key: reader.entry(key, label[key], text) for key in typed if key in label}
+    # A label that today's codebook cannot read decides nothing.
+    after = {key: one for key, one in after.items() if one.state != "invalid"}
+    values = {key: "" if one.state == "unreadable" else one.value for key, one in after.items()}
+    changed = [key for key, one in values.items() if one != before[key]]
+    free = [FIELD + name for name, one in reader.codebook.fields.items() if not one.normalised]
+    wrong = [
+        key
+        for key in changed
+        if key not in free and reader.meaning(key, values[key]) != reader.meaning(key, before[key])
+    ]
+    undecided = {_name(key) for key in typed.keys() - after.keys()}
+    flags = [one for one in given.flags if one.field in undecided]
+    flags += [
+        Flag(Kind.UNREADABLE, _name(key)) for key in after if after[key].state == "unreadable"
+    ]
+    if task is Task.EXTRACTION:
+        answer = _with_fields(reader, given, before | values, set(map(_name, changed)))
+    elif task is Task.NER:
+        answer = Answer(spans=SPAN_LIST.validate_json((before | values)[task.key]))
+    else:
+        answer = Answer(corrected=(values[task.key] or text) if changed else given.corrected)
+    return replace(answer, flags=flags), list(map(_name, changed)), list(map(_name, wrong))
+
+
+def _name(key: str) -> str:
+    return key.removeprefix(FIELD)
+
+
+def _with_fields(reader: Reader, given: Answer, label: Label, changed: set[str]) -> Answer:
+    """A value that stands keeps the system's form and its evidence."""
+    fields, evidence = dict[str, str](), dict[str, tuple[int, int]]()
+    for name, entry in reader.fields(label).items():
+        if changed.isdisjoint([name, *reader.codebook.fields[name].parts]):
+            fields |= {name: given.fields[name]} if name in given.fields else {}
+            evidence |= {name: given.evidence[name]} if name in given.evidence else {}
+        elif entry.value:
+            fields[name] = entry.value
+    return Answer(fields=fields, evidence=evidence)

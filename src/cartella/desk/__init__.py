@@ -1,0 +1,1 @@
+"""What labelling and reviewing share: a queue of notes, a form, and a log of all that is typed."""

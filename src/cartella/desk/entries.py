@@ -1,0 +1,160 @@
+"""Read what a person typed, and write it as the gold's formats have it."""
+
+import json
+import re
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import lru_cache
+from typing import Literal
+
+import pydantic
+
+from cartella.desk.keys import CORRECTED, FIELD, SPANS, Label, task_keys
+from cartella.errors import UserError
+from cartella.lexer.amounts import day
+from cartella.scoring.words import tokens
+from cartella.study.codebook import Codebook, Field
+from cartella.study.domain import Domain
+from cartella.study.rows import MAX_NOTE_LENGTH
+from cartella.study.spans import Span, tidy_spans
+from cartella.study.tasks import Task
+from cartella.study.values import fold, normalise
+from cartella.systems.answer import Answer
+
+UNREADABLE = "?"
+SPAN_LIST = pydantic.TypeAdapter(list[Span])
+
+
+@dataclass(frozen=True, repr=False)
+class Entry:
+    state: Literal["empty", "value", "denied", "unreadable", "invalid", "undecided"]
+    value: str = ""
+
+
+EMPTY, INVALID = Entry("empty"), Entry("invalid")
+
+
+def spans_text(spans: Iterable[Span]) -> str:
+    return json.dumps(list(spans), ensure_ascii=False, separators=(",", ":"))
+
+
+def as_in_a_box(text: str) -> str:
+    """A browser's text box has one kind of line end."""
+    return re.sub(r"\r\n?", "\n", text)
+
+
+def as_typed(answer: Answer, task: Task, codebook: Codebook) -> dict[str, str]:
+    """A system's answer, as a person would have filled in the form."""
+    if task is Task.EXTRACTION:
+        keys = task_keys(task, codebook)
+        return {
+            key: " ".join(answer.fields.get(key.removeprefix(FIELD), "").split()) for key in keys
+        }
+    return {
+        task.key: spans_text(answer.spans) if task is Task.NER else as_in_a_box(answer.corrected)
+    }
+
+
+class Reader:
+    def __init__(self, domain: Domain) -> None:
+        self.codebook, self._decimals = domain.codebook, domain.decimals
+        self.field = lru_cache(maxsize=20_000)(self._field)
+
+    def entry(self, key: str, typed: str | None, note: str) -> Entry:
+        """None is a choice that is still to be made."""
+        if typed is None:
+            return Entry("undecided")
+        if key == SPANS:
+            return self._spans(typed, note)
+        if len(typed) > MAX_NOTE_LENGTH:
+            return INVALID
+        if key != CORRECTED:
+            return self.field(key.removeprefix(FIELD), typed)
+        if typed.strip() == UNREADABLE:
+            return Entry("unreadable", UNREADABLE)
+        return Entry("value", typed.strip()) if typed.strip() else INVALID
+
+    def meaning(self, key: str, value: str) -> Hashable:
+        """Of a tidy value. Two have one meaning if the headline metrics cannot tell them apart."""
+        if value in ("", UNREADABLE) or key == SPANS:
+            return value
+        name = key.removeprefix(FIELD)
+        if key == CORRECTED or self.codebook.fields[name].type == "text":
+            return tuple(tokens(value))
+        return normalise(self.codebook, name, value)
+
+    def fields(self, label: Label) -> dict[str, Entry]:
+        """All of today's codebook. One that was not asked, or no longer fits, is invalid."""
+        found = {
+            name: self.field(name, label[FIELD + name]) if FIELD + name in label else INVALID
+            for name in self.codebook.fields
+        }
+        for name, field in self.codebook.fields.items():
+            if parts := [found[part] for part in field.parts]:
+                whole = all(one.state == "value" for one in parts)
+                joined = Entry("value", "/".join(one.value for one in parts)) if whole else EMPTY
+                found[name] = next((one for one in parts if unknown(one)), joined)
+        return found
+
+    def _spans(self, typed: str, note: str) -> Entry:
+        try:
+            spans = tidy_spans(note, SPAN_LIST.validate_json(typed or "[]"), "")
+        except (UserError, pydantic.ValidationError):
+            return INVALID
+        if not all(one.label in self.codebook.span_labels for one in spans):
+            return INVALID
+        return Entry("value" if spans else "empty", spans_text(spans))
+
+    def _field(self, name: str, typed: str) -> Entry:
+        field, text = self.codebook.fields[name], " ".join(typed.split())
+        if not text:
+            return EMPTY
+        if text == UNREADABLE:
+            return Entry("unreadable", UNREADABLE)
+        if (normal := normalise(self.codebook, name, text)) is None:
+            whole = self._completed(name, field, text)
+            return self._field(name, whole) if whole else INVALID
+        if normal is False:
+            return Entry("denied", self.codebook.language.no[0])
+        tidy = self._tidy(name, field, text, normal)
+        return Entry("value", tidy) if tidy else INVALID
+
+    def _completed(self, name: str, field: Field, start: str) -> str | None:
+        """The first letters of a word stand for it, if no other value's word starts so."""
+        language = self.codebook.language
+        aliases = [one for own in field.aliases.values() for one in own]
+        lists: dict[str, list[Sequence[str]]] = {
+            "condition": [language.yes + language.no],
+            "category": [field.values, aliases],
+        }
+        for words in lists.get(field.type, []):
+            found = sorted((one for one in words if fold(one).startswith(fold(start))), key=len)
+            others = [one for one in found if not one.startswith(found[0])]
+            values = {normalise(self.codebook, name, one) for one in [*found[:1], *others]}
+            if found:
+                return found[0] if len(values) == 1 and None not in values else None
+        return None
+
+    def _tidy(self, name: str, field: Field, text: str, normal: Hashable) -> str | None:
+        if isinstance(normal, Decimal):
+            places = 0 if field.type == "integer" else self._decimals.get(name)
+            padded = f"{normal:f}" if places is None else f"{normal:.{places}f}"
+            exact = padded if Decimal(padded) == normal else f"{normal:f}"
+            return exact if field.plausible(normal) else None
+        if field.type == "date":
+            return day(text, self.codebook)
+        if field.type == "condition":
+            yes = self.codebook.language.yes
+            first = re.match(r"\W*([^\W_]+)\W*(.*)", text)
+            detail = first[2] if first and fold(first[1]) in map(fold, yes) else text
+            return f"{yes[0]}, {detail}" if detail else yes[0]
+        if field.type == "name":
+            words = re.findall(r"[^\s.]+\.?", text)
+            surname = " ".join(one for one in words if normalise(self.codebook, name, one))
+            return surname.title() if surname.islower() or surname.isupper() else surname
+        return str(normal) if field.values else text
+
+
+def unknown(entry: Entry) -> bool:
+    return entry.state in ("unreadable", "invalid")

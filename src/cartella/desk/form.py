@@ -1,0 +1,52 @@
+"""Describe a domain's form for the page: the codebook's fields, in `form.toml`'s words."""
+
+from typing import Any, Literal
+
+from cartella.desk.keys import FIELD
+from cartella.study.codebook import Field
+from cartella.study.domain import Domain
+from cartella.tables.records import Settings, read_toml
+
+Words = dict[Literal["it", "en"], str]
+
+
+class Group(Settings):
+    title: Words = {}
+    fields: dict[str, Words] = {}
+
+
+class Wording(Settings):
+    version: Literal[1] = 1
+    groups: tuple[Group, ...] = ()
+
+
+def describe_form(domain: Domain) -> dict[str, Any]:
+    """A field that the file does not name is grouped by whose value it is."""
+    codebook, path = domain.codebook, domain.folder / "form.toml"
+    wording = read_toml(path, Wording) if path.exists() else Wording()
+    left, groups = dict(codebook.fields), []
+    for group in wording.groups:
+        names = [name for name in group.fields if name in left]
+        fields = [_field(name, left.pop(name), group.fields[name]) for name in names]
+        groups += [{"title": group.title, "whose": "", "fields": fields}] * bool(fields)
+    for whose in dict.fromkeys(field.whose for field in left.values()):
+        fields = [_field(name, field, {}) for name, field in left.items() if field.whose == whose]
+        groups.append({"title": {}, "whose": whose, "fields": fields})
+    return {
+        "groups": groups,
+        "rules": codebook.rules,
+        "language": codebook.language.code,
+        "yes": codebook.language.yes[0],
+        "no": codebook.language.no[0],
+        "spans": [
+            {"label": label, "key": name and FIELD + name, "denied": denied}
+            for label, (name, denied) in codebook.span_labels.items()
+        ],
+    }
+
+
+def _field(name: str, field: Field, title: Words) -> dict[str, Any]:
+    shown = {"type", "description", "unit", "range", "values"}
+    return {"key": FIELD + name, "name": name, "title": title} | field.model_dump(
+        mode="json", include=shown
+    )

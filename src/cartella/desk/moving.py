@@ -1,0 +1,48 @@
+"""Find the way through a desk's queue."""
+
+from collections import Counter
+from itertools import chain, islice
+from typing import Any, Literal
+
+from cartella.desk.desk import Desk, Status
+from cartella.desk.keys import COMMENT, value_of
+
+Move = Literal["resume", "onward", "next", "previous"]
+MOST_LISTED = 200
+
+
+def statuses(desk: Desk, who: str) -> dict[str, Status]:
+    """Of the queue's notes that were touched. The others are new."""
+    queue, sheet = desk.queue(), desk.book.sheet(desk.sheet(who))
+    return {note: desk.status(note, cells) for note, cells in sheet.items() if note in queue}
+
+
+def progress(desk: Desk, who: str) -> dict[str, int]:
+    counts = Counter(statuses(desk, who).values())
+    return {"notes": len(desk.queue()), **{one: counts[one] for one in ("done", "skipped")}}
+
+
+def find(desk: Desk, who: str, note: str | None, move: Move | int) -> str | None:
+    """A number is a position, from 1. None where no note is left to do."""
+    queue = desk.queue()
+    at = queue.get(note or "", -1)
+    if move not in ("resume", "onward"):
+        wanted = move - 1 if isinstance(move, int) else at + (1 if move == "next" else -1)
+        return next(islice(queue, max(0, min(wanted, len(queue) - 1)), None), None)
+    known = statuses(desk, who)
+    if move == "resume" and (started := [one for one in known if known[one] == "started"]):
+        return started[-1]
+    around = chain(islice(queue, at + 1, None), islice(queue, at + 1))
+    return next((one for one in around if known.get(one, "new") in ("new", "started")), None)
+
+
+def loose_ends(desk: Desk, who: str) -> list[dict[str, Any]]:
+    """The notes that are unfinished or skipped, or have a comment."""
+    queue, sheet = desk.queue(), desk.book.sheet(desk.sheet(who))
+    found = [
+        {"position": queue[note] + 1, "status": status, "comment": comment}
+        for note, status in statuses(desk, who).items()
+        for comment in [value_of(sheet[note], COMMENT)]
+        if comment or status in ("started", "skipped")
+    ]
+    return sorted(found, key=lambda one: (one["status"] == "done", one["position"]))[:MOST_LISTED]

@@ -1,0 +1,1 @@
+"""Gold from the user's own clinicians: `sample` and `annotate`."""

@@ -1,0 +1,76 @@
+"""The notes that a domain's book has taken on, each with its split for good."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Literal
+
+from cartella.desk.book import Book, open_book
+from cartella.hashing import fingerprint
+from cartella.study.domain import LABEL_BOOK, Domain
+from cartella.study.folder import Study
+from cartella.study.gold import Note, Split, read_gold
+from cartella.study.selection import same_text
+from cartella.tables.text import keep_private
+
+GOLD_NAME = "annotated.jsonl"
+Chosen = Literal["longest", "random", "disagreed", "listed"]
+
+
+@dataclass(frozen=True, repr=False)
+class Enrolled:
+    id: str
+    text: str
+    group: str
+    split: Split | None = None
+    chosen: Chosen = "listed"
+    batch: int = 0
+    """0 for a note that was labelled without being sampled."""
+
+    @property
+    def key(self) -> str:
+        return key_of(self.text)
+
+    @property
+    def note(self) -> Note:
+        return Note(self.id, self.text, split=self.split or "dev", group=self.group)
+
+
+def key_of(text: str) -> str:
+    """Books are stored with it."""
+    return fingerprint(same_text(text))[:32]
+
+
+@contextmanager
+def open_labels(study: Study, domain: Domain) -> Iterator[Book]:
+    """With the gold, and not with the store, which people take for a cache and delete."""
+    if study.packaged:
+        keep_private(study.store_dir)
+    folder = study.store_dir / domain.folder.name if study.packaged else domain.folder / "private"
+    keep_private(folder)
+    with open_book(folder / LABEL_BOOK) as book:
+        yield book
+
+
+def gold_path(book: Book) -> Path:
+    return book.path.with_name(GOLD_NAME)
+
+
+def enrolled(book: Book) -> dict[str, Enrolled]:
+    return {key: Enrolled(**body) for key, body in book.facts("note").items()}
+
+
+def enrol(book: Book, one: Enrolled) -> Enrolled:
+    """As the book has it, which for a note that it already had may be another split."""
+    return Enrolled(**book.settled_fact("note", one.key, asdict(one)))
+
+
+def other_gold(book: Book, domain: Domain) -> list[Note]:
+    """What the benchmark reads beside the book's own gold."""
+    files = [
+        path
+        for path in domain.gold_files
+        if path.parent == book.path.parent and path != gold_path(book)
+    ]
+    return read_gold(files, domain.codebook, domain.decimals)

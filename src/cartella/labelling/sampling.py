@@ -1,0 +1,171 @@
+"""`cartella sample`: choose the notes to label."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from cartella.desk.book import Book
+from cartella.errors import UserError
+from cartella.hashing import fingerprint
+from cartella.labelling.candidates import candidates
+from cartella.labelling.disagreement import Rivals
+from cartella.labelling.roll import Chosen, Enrolled, enrol, enrolled, open_labels, other_gold
+from cartella.labelling.sides import SIDES, torn_remarks, with_sides
+from cartella.study.gold import Note
+from cartella.tables.records import json_line
+from cartella.tables.table import counted
+from cartella.tables.terminal import table_lines
+from cartella.tables.text import write_text
+from cartella.tables.writing import (
+    OWNER_ONLY,
+    TABLE_SUFFIXES,
+    check_target,
+    refuse_other_table,
+    write_table,
+)
+from cartella.taggers.seen import Seen
+
+COLUMNS = ["id", "text", "group", "split", "chosen", "batch"]
+
+
+@dataclass(frozen=True)
+class Plan:
+    longest: int
+    random: int
+    disagreed: int
+    test_share: float
+    seed: int
+
+    @property
+    def size(self) -> int:
+        return self.longest + self.random + self.disagreed
+
+
+def sample(
+    rivals: Rivals,
+    group: str | None,
+    plan: Plan,
+    out: Path | None,
+    *,
+    add: bool,
+    afresh: bool,
+    say: Callable[[str], None],
+) -> None:
+    domain, notes = rivals.domain, rivals.notes
+    if out:
+        check_target(out, [*TABLE_SUFFIXES, ".jsonl"], [notes.path, *rivals.files])
+        _refuse_loss(out, domain.folder / "private")
+    with open_labels(rivals.study, domain) as book:
+        gold = other_gold(book, domain)
+        found = candidates(notes, group, [*gold, *domain.examples])
+        say("\n".join(found.remarks))
+        call = asdict(plan) | {"notes": fingerprint(sorted(found.notes)), "group": group}
+        with book.held():
+            before = enrolled(book), book.facts("batch")
+            if afresh:
+                _refuse_if_begun(book)
+        roll, batches = ({}, {}) if afresh else before
+        if batches and not add:
+            if batches["1"] != call:
+                raise UserError(
+                    f"{book.path}: has a sample already, from other notes or options. Pass --add "
+                    "for another batch, or --replace to draw afresh before any is labelled."
+                )
+            say("This sample was drawn before, and stays as it is.")
+        else:
+            free = {key: one for key, one in found.notes.items() if key not in roll}
+            earlier = [*gold, *(one.note for one in roll.values())]
+            drawn = draw(free, earlier, plan, partial(rivals.ranked, say=say), say)
+            _keep(book, before, drawn, len(batches) + 1, call, afresh=afresh)
+        with book.held():
+            whole = [one for one in enrolled(book).values() if one.batch]
+    if out:
+        _write(out, whole)
+    say("\n".join([*_lines(whole), *[f"Wrote {out}, which holds patient text."] * bool(out)]))
+
+
+def draw(
+    free: Mapping[str, Enrolled],
+    earlier: Sequence[Note],
+    plan: Plan,
+    disputed: Callable[[list[str], int], list[int]],
+    say: Callable[[str], None],
+) -> list[Enrolled]:
+    """Shuffled, so that whoever stops halfway has still labelled a fair share of each kind."""
+
+    def shuffled(purpose: str, notes: Iterable[Enrolled]) -> list[Enrolled]:
+        # By hash, so that the draw depends neither on the rows' order nor on a library's version.
+        return sorted(notes, key=lambda one: fingerprint(plan.seed, purpose, one.key))
+
+    def marked(notes: Iterable[Enrolled], chosen: Chosen) -> list[Enrolled]:
+        return [replace(one, chosen=chosen) for one in notes]
+
+    order = shuffled("draw", free.values())
+    longest = sorted(order, key=lambda one: -len(" ".join(one.text.split())))[: plan.longest]
+    taken = {one.text for one in longest}
+    rest = [one for one in order if one.text not in taken]
+    asked = [*marked(longest, "longest"), *marked(rest[: plan.random], "random")]
+    if plan.disagreed:
+        first = [one.note for one in with_sides(asked, earlier, plan.test_share, plan.seed)]
+        test = Seen.of(note for note in [*earlier, *first] if note.split == "test")
+        pool = [
+            one for one in rest[plan.random :] if one.split != "test" and not test.saw(one.note)
+        ]
+        ranks = disputed([one.text for one in pool], plan.disagreed) if pool else []
+        asked += [replace(pool[at], chosen="disagreed", split="dev") for at in ranks]
+    drawn = with_sides(asked, earlier, plan.test_share, plan.seed)
+    if not drawn:
+        raise UserError("no note is left to add: each is sampled, or tied to the other split.")
+    short = f"Only {counted(len(asked), 'note')} of the {plan.size:,} asked for are left to choose."
+    for line in [short] * (len(asked) < plan.size) + torn_remarks(len(asked), len(drawn)):
+        say(line)
+    return shuffled("order", drawn)
+
+
+def _refuse_if_begun(book: Book) -> None:
+    if book.sheets():
+        raise UserError(
+            f"{book.path}: labelling has begun, so the sample stays. Pass --add for another batch."
+        )
+
+
+def _keep(
+    book: Book, before: object, drawn: list[Enrolled], batch: int, call: object, *, afresh: bool
+) -> None:
+    with book.held():
+        if before != (enrolled(book), book.facts("batch")):
+            raise UserError(f"{book.path}: took on other notes meanwhile. Run this again.")
+        if afresh:
+            _refuse_if_begun(book)
+            book.drop_facts("note")
+            book.drop_facts("batch")
+        book.put_fact("batch", str(batch), call)
+        for one in drawn:
+            enrol(book, replace(one, batch=batch))
+
+
+def _refuse_loss(out: Path, private: Path) -> None:
+    if out.resolve().parent == private.resolve():
+        raise UserError(f"{out}: would be read as gold. Name a file in another folder.")
+    refuse_other_table(out, COLUMNS, only=True)
+
+
+def _write(out: Path, notes: Sequence[Enrolled]) -> None:
+    rows = [[getattr(one, name) for name in COLUMNS] for one in notes]
+    if out.suffix.lower() == ".jsonl":
+        write_text(
+            out,
+            "".join(json_line(dict(zip(COLUMNS, one, strict=True))) for one in rows),
+            OWNER_ONLY,
+        )
+    else:
+        write_table(out, COLUMNS, rows)
+
+
+def _lines(notes: Sequence[Enrolled]) -> list[str]:
+    counts = Counter((one.batch, one.chosen, one.split) for one in notes)
+    kinds = sorted({(one.batch, one.chosen) for one in notes})
+    rows = [[*map(str, kind), *(str(counts[*kind, side]) for side in SIDES)] for kind in kinds]
+    return ["", *table_lines(["batch", "chosen", *SIDES], rows), ""]

@@ -1,0 +1,69 @@
+"""Split notes into dev and test, with no text, near copy or patient on both sides."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from scipy.cluster.hierarchy import DisjointSet
+
+from cartella.hashing import fingerprint
+from cartella.labelling.roll import Enrolled
+from cartella.study.gold import Note, Split
+from cartella.taggers.seen import FEWEST_RUNS, NEAR_COPY, plain_words, runs_of
+
+SIDES: tuple[Split, Split] = ("dev", "test")
+
+
+def families(notes: Sequence[Note]) -> list[list[int]]:
+    """The positions of the notes that must stay together."""
+    sets, holders = DisjointSet(range(len(notes))), dict[object, int]()
+    # The longest first, so that a note which was copied forward and added to meets its copy.
+    for at in sorted(range(len(notes)), key=lambda at: -len(notes[at].text)):
+        words, patient = plain_words(notes[at].text), notes[at].group
+        for tie in [("text", "".join(words)), *[("patient", patient)] * bool(patient)]:
+            sets.merge(at, holders.setdefault(tie, at))
+        if len(runs := runs_of(words)) >= FEWEST_RUNS:
+            shared = Counter(sets[holders.setdefault(run, at)] for run in runs)
+            for other in (one for one, count in shared.items() if count >= NEAR_COPY * len(runs)):
+                sets.merge(at, other)
+    return [sorted(one) for one in sets.subsets()]
+
+
+def with_sides(
+    notes: Sequence[Enrolled], earlier: Sequence[Note], test_share: float, seed: int
+) -> list[Enrolled]:
+    """In their order, less any that is tied to both sides.
+
+    A note follows its family. Each way of choosing gets its own share of test notes.
+    """
+    placed: dict[int, Split] = {}
+    counts: defaultdict[str, Counter[Split]] = defaultdict(Counter)
+    groups = []
+    for family in families([*(one.note for one in notes), *earlier]):
+        new = [at for at in family if at < len(notes)]
+        known = {earlier[at - len(notes)].split for at in family[len(new) :]}
+        known |= {split for at in new if (split := notes[at].split)}
+        if new and len(known) < len(SIDES):
+            luck = fingerprint(seed, "side", min(notes[at].key for at in new))
+            groups.append((not known, -len(new), luck, new, known))
+
+    def imbalance(new: list[int], side: Split) -> float:
+        return sum(
+            abs(own["test"] + size * (side == "test") - test_share * (own.total() + size))
+            for chosen, size in Counter(notes[at].chosen for at in new).items()
+            for own in [counts[chosen]]
+        )
+
+    # The bound and the large go first, and single notes then even things out.
+    for *_, luck, new, known in sorted(groups, key=lambda one: one[:3]):
+        open_to = list(known) or (SIDES if int(luck[-1], 16) % 2 else SIDES[::-1])
+        side = min(open_to, key=lambda one: imbalance(new, one))
+        for at in new:
+            placed[at] = side
+            counts[notes[at].chosen][side] += 1
+    return [replace(one, split=placed[at]) for at, one in enumerate(notes) if at in placed]
+
+
+def torn_remarks(asked: int, placed: int) -> list[str]:
+    why = "their patient or their text is already in both dev and test"
+    return [f"Left out: {asked - placed:,}, since {why}."] * (asked > placed)

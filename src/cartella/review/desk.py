@@ -1,0 +1,100 @@
+"""A desk of `review`: notes with a system's answer filled in, its evidence and its flags."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from cartella.corpus.decisions import note_key
+from cartella.corpus.delivery import Delivery
+from cartella.desk.book import DONE, SHARED, Book, Cells
+from cartella.desk.desk import Desk, Option, positions
+from cartella.desk.entries import Reader, as_in_a_box, as_typed
+from cartella.desk.hints import Hints
+from cartella.desk.keys import CORRECTED, FIELD
+from cartella.review.worst import gravity
+from cartella.study.tasks import Task
+from cartella.systems.answer import Answer, Flag
+
+BETWEEN_VALUES = " | "
+MOST_PLACES = 20
+
+
+class Reviewing(Desk):
+    def __init__(
+        self,
+        book: Book,
+        reader: Reader,
+        output: Delivery,
+        texts: Sequence[str],
+        rows: Mapping[str, Sequence[int]],
+        *,
+        may_skip: bool,
+    ) -> None:
+        """`rows` has the positions of each note's rows."""
+        super().__init__(book, reader)
+        self._texts = {note_key(text): text for text in texts}
+        self._queue, self._hints = positions([*self._texts]), Hints(output.domain)
+        self._output, self._rows, self.may_skip = output, rows, may_skip
+
+    def queue(self) -> Mapping[str, int]:
+        return self._queue
+
+    def text(self, note: str) -> str:
+        return self._texts[note]
+
+    def _answer(self, note: str) -> Answer:
+        return self._output.answers[self.text(note)]
+
+    def needed(self, note: str, cells: Cells) -> Sequence[Task]:
+        return [self._output.task]
+
+    def defaults(self, note: str) -> Mapping[str, str]:
+        """What was last decided, whatever the system has said since; or else the system's."""
+        task = self._output.task
+        typed = as_typed(self._answer(note), task, self.reader.codebook)
+        if typed.get(CORRECTED) == "":
+            typed[CORRECTED] = as_in_a_box(self.text(note))
+        changes = self.book.history(SHARED, note)
+        decided = [one.value for one in changes if one.key == DONE + task and one.value]
+        return typed | (json.loads(decided[-1]) if decided else {})
+
+    def options(self, note: str, cells: Cells) -> Mapping[str, list[Option]]:
+        """The values that the flags name."""
+        found: dict[str, dict[str, Option]] = {}
+        for flag in self._answer(note).flags if self._output.task is Task.EXTRACTION else ():
+            if flag.field and not self.reader.codebook.fields[flag.field].parts:
+                for value in flag.value.split(BETWEEN_VALUES):
+                    if self.reader.field(flag.field, value).state in ("value", "denied"):
+                        own = found.setdefault(FIELD + flag.field, {})
+                        own.setdefault(value, Option(flag.kind, value))
+        return {key: list(own.values()) for key, own in found.items()}
+
+    def about(self, note: str) -> dict[str, Any]:
+        answer, text = self._answer(note), self.text(note)
+        flags = sorted(answer.flags, key=lambda one: -gravity(one.kind))
+        return {
+            "id": self._output.notes.ids[self._rows[text][0]],
+            "rows": len(self._rows[text]),
+            "hints": self._hints(text),
+            "failure": answer.status if answer.failed else "",
+            "flags": [
+                {"kind": one.kind, "key": one.field and FIELD + one.field, "value": one.value}
+                for one in flags
+            ],
+            "evidence": [[*span, FIELD + name] for name, span in answer.evidence.items()],
+            "doubts": [place for one in flags for place in _places(one, text)],
+        }
+
+    def opened(self, who: str, note: str) -> None:
+        """Looking changes nothing."""
+
+
+def _places(flag: Flag, text: str) -> Iterator[tuple[int, int, str]]:
+    """Where the note spells a value that the flag names, with either decimal mark."""
+    for value in filter(None, flag.value.split(BETWEEN_VALUES)):
+        body = "[.,]?".join(map(re.escape, re.split("[.,]", value)))
+        edge = r"\d" if value[-1].isdigit() else r"[^\W\d_]"
+        found = re.finditer(rf"(?<!{edge}){body}(?!{edge})", text, re.IGNORECASE)
+        for match, _ in zip(found, range(MOST_PLACES), strict=False):
+            yield *match.span(), flag.field and FIELD + flag.field

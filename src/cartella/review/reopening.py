@@ -1,0 +1,145 @@
+"""Read an output of `apply` back into the notes and the system's answers that it was made of."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from cartella.corpus.decisions import note_key
+from cartella.corpus.delivery import Delivery
+from cartella.corpus.notes import Notes, notes_of, read_notes
+from cartella.corpus.output import FLAG_SEPARATOR, added_columns
+from cartella.corpus.provenance import Provenance, record_path
+from cartella.corpus.target import JSON_LINES, as_written
+from cartella.errors import UserError
+from cartella.hashing import fingerprint
+from cartella.study.domain import Domain
+from cartella.study.folder import Study
+from cartella.study.spans import Span
+from cartella.study.tasks import Task
+from cartella.study.typed import untyped
+from cartella.systems.answer import Answer, Flag
+from cartella.tables.cells import as_text
+from cartella.tables.reading import read_table
+from cartella.tables.table import Sought, Table
+
+# A flag's value may hold the separator too.
+BETWEEN_FLAGS = re.compile(rf"{FLAG_SEPARATOR}(?=\w+(?:: |{FLAG_SEPARATOR}|$))")
+
+
+def reopen(study: Study, out: Path, source: Path | None) -> tuple[Delivery, Provenance]:
+    if not out.is_file():
+        raise UserError(f"{out}: there is no such file. Name an output of `cartella apply`.")
+    if (written := as_written(out)) is None:
+        raise UserError(
+            f"{out}: has no {record_path(out).name} beside it. Name an output of "
+            "`cartella apply`, and keep the two files together."
+        )
+    record, hidden = written
+    domain, columns = study.domain(record.domain), record.output.columns
+    table = read_table(out, Sought([*columns.values()]))
+    notes = _notes(table, record, source)
+    if out.suffix.lower() == JSON_LINES:
+        lines = [dict(zip(table.columns, row, strict=True)) for row in table.rows]
+    elif columns == added_columns(
+        notes, record.task, domain.codebook, reviewed=bool(record.review)
+    ):
+        lines = list(_lines(table, notes, record, domain))
+    else:
+        raise _other_codebook(out)
+    by_text = dict(zip(notes.texts, lines, strict=True))
+    answers = {
+        text: _answer((hidden and hidden.get(note_key(text))) or line, domain)
+        for text, line in by_text.items()
+    }
+    if any(one.fields.keys() - domain.codebook.fields.keys() for one in answers.values()):
+        raise _other_codebook(out)
+    origin = {"input": record.input, "system": record.system}
+    comma = _has_decimal_comma(table, record, domain)
+    return Delivery(out, record.task, domain, notes, answers, origin, comma), record
+
+
+def _other_codebook(out: Path) -> UserError:
+    return UserError(f"{out}: was made with other fields than the codebook's. Run `apply` again.")
+
+
+def _notes(table: Table, record: Provenance, source: Path | None) -> Notes:
+    """From the output itself where it has them exactly, since evidence counts their characters."""
+    given, added = record.input, len(record.output.columns)
+    named = given["id_column"], given["text_column"]
+    if added:
+        past = len(table.columns) - added
+        own = replace(table, columns=table.columns[:past], rows=[row[:past] for row in table.rows])
+        if fingerprint((notes := notes_of(own, *named)).texts) == given["notes_hash"]:
+            return notes
+    nearby = (
+        one for one in (table.path.with_name(given["name"]), Path(given["name"])) if one.exists()
+    )
+    if (path := source or next(nearby, None)) is None:
+        raise UserError(
+            f"{table.path}: does not hold its notes as they were, and {given['name']} is not "
+            "beside it. Name that file with --notes."
+        )
+    notes = read_notes(path, *named, given["sheet"])
+    ids = [as_text(row[0]) for row in table.rows]
+    if fingerprint(notes.texts) != given["notes_hash"] or not (added or ids == notes.ids):
+        raise UserError(
+            f"{path}: does not hold the notes that {table.path.name} was made from. "
+            "Name those with --notes, or run `cartella apply` again."
+        )
+    return notes
+
+
+def _lines(
+    table: Table, notes: Notes, record: Provenance, domain: Domain
+) -> Iterator[dict[str, Any]]:
+    """Each row, as JSON Lines would have it."""
+    names, codebook, decimals = list(record.output.columns), domain.codebook, domain.decimals
+    fields = list(codebook.fields) if record.task is Task.EXTRACTION else []
+    known: dict[str, dict[str, Any]] = {}
+    for text, row in zip(notes.texts, table.rows, strict=True):
+        if text not in known:
+            cells = dict(zip(names, row[-len(names) :], strict=True))
+            filled = {name: cell for name, cell in cells.items() if cell not in (None, "")}
+            known[text] = {
+                "status": filled["status"],
+                "corrected": filled.get("corrected", ""),
+                "fields": {
+                    name: untyped(codebook, name, filled[name], decimals.get(name))
+                    for name in fields
+                    if name in filled
+                },
+                "spans": json.loads(as_text(filled.get("spans", "[]"))),
+                "evidence": json.loads(as_text(filled.get("evidence", "{}"))),
+                "flags": BETWEEN_FLAGS.split(as_text(filled["flags"])) if "flags" in filled else [],
+            }
+        yield known[text]
+
+
+def _answer(line: Mapping[str, Any], domain: Domain) -> Answer:
+    def flag(text: str) -> Flag:
+        kind, _, detail = text.partition(": ")
+        name, _, value = detail.partition("=")
+        return Flag(kind, name, value) if name in domain.codebook.fields else Flag(kind, "", detail)
+
+    spans = line.get("spans", [])
+    return Answer(
+        status=line["status"],
+        corrected=line.get("corrected", ""),
+        fields=line.get("fields", {}),
+        spans=[Span(int(one["start"]), int(one["end"]), one["label"]) for one in spans],
+        evidence={name: (int(start), int(end)) for name, (start, end) in line["evidence"].items()},
+        flags=list(map(flag, line["flags"])),
+    )
+
+
+def _has_decimal_comma(table: Table, record: Provenance, domain: Domain) -> bool:
+    columns = record.output.columns
+    if table.path.suffix.lower() == ".csv":
+        with table.path.open("rb") as file:
+            return f"{columns['status']};{columns['flags']}".encode() in file.read(2**20)
+    numbers = [name for name, one in domain.codebook.fields.items() if one.type == "number"]
+    places = [table.columns.index(columns[name]) for name in numbers if name in columns]
+    return table.kind == "text" and any("," in str(row[at]) for row in table.rows for at in places)

@@ -1,0 +1,31 @@
+"""Order flagged answers, the worst first."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+from cartella.corpus.audit import needs_a_look
+from cartella.systems.answer import Answer, Kind
+
+# The table may hold a wrong value; or lacks one that the note has; or may lack one.
+WRONG, LACKING, DOUBTFUL = 3, 2, 1
+GRAVITY: dict[str, int] = {
+    Kind.CONFLICT: WRONG,
+    Kind.UNCERTAIN: WRONG,
+    Kind.OFF_SUBJECT: DOUBTFUL,
+    Kind.UNCLAIMED_NUMBER: DOUBTFUL,
+}
+
+
+def gravity(kind: str) -> int:
+    return GRAVITY.get(kind, LACKING)
+
+
+def worst_first(answers: Mapping[str, Answer], rows: Counter[str]) -> list[str]:
+    """Failures; then by the gravest flag, by all flags together, and by the rows affected."""
+
+    def badness(text: str) -> tuple[bool, int, int, int]:
+        weights = [gravity(one.kind) for one in answers[text].flags]
+        return answers[text].failed, max(weights, default=0), sum(weights), rows[text]
+
+    flagged = [text for text, one in answers.items() if needs_a_look(one)]
+    return sorted(flagged, key=badness, reverse=True)

@@ -1,0 +1,202 @@
+// Start the page, and carry out what the keys and buttons ask, one thing at a time.
+
+import { call, Refusal } from "./api.js";
+import { Bar } from "./bar.js";
+import { showHelp, showHistory, welcome } from "./dialogs.js";
+import { fill } from "./dom.js";
+import { Keys } from "./keys.js";
+import { Outbox } from "./outbox.js";
+import { overview } from "./overview.js";
+import { Sheet } from "./sheet.js";
+import { LANGUAGES, language, speak } from "./words.js";
+
+const LOOK_EVERY_MS = 1500;
+const OVERVIEW_PATIENCE_MS = 120_000;
+
+history.replaceState(null, "", "/");
+const main = document.getElementById("main");
+const setup = await call("/api/setup");
+const desks = Object.keys(setup.desks);
+// Of this tab alone, so that a colleague's new tab never starts under another's name.
+const place = `cartella:${setup.drafts.id}`;
+const remembered = JSON.parse(sessionStorage.getItem(place)) ?? {};
+const outbox = new Outbox(heard, () => bar?.show(page));
+const page = { who: "", desk: desks[0], sheet: null, standing: null, trouble: null, outbox };
+let bar;
+
+function heard(visit, answer) {
+  if (visit.who === page.who) page.standing = answer;
+  const open = page.sheet?.visit;
+  if (answer.state && ["desk", "who", "note"].every((key) => open?.[key] === visit[key])) page.sheet.update(answer.state);
+  page.trouble = null;
+  bar?.show(page);
+}
+
+async function ask(route, more = {}, patience = undefined) {
+  const visit = { who: page.who, desk: page.desk, note: page.sheet?.visit.note ?? "", ...more };
+  const answer = await call(`/api/${route}`, visit, patience);
+  heard(visit, answer);
+  return answer;
+}
+
+function show(element, sheet = null) {
+  page.sheet = sheet;
+  fill(main, element);
+  const { who, desk } = page;
+  sessionStorage.setItem(place, JSON.stringify({ who, desk, language, position: sheet?.view.position }));
+  bar.show(page);
+}
+
+function present(desk, view) {
+  page.desk = desk;
+  const sheet = new Sheet(setup, { desk, who: page.who, note: view.state.note }, view, outbox, actions);
+  show(sheet.element, sheet);
+  sheet.focus(sheet.nextTask ?? view.tasks[0]);
+}
+
+/** Whoever mends a confirmed note and moves on means the mended one. */
+async function leave() {
+  const { sheet } = page;
+  for (const task of sheet?.wereDone ?? []) {
+    if (sheet.state.done.includes(task) || sheet.displaced(task).length) continue;
+    await ask("confirm", { task, shown: sheet.shown(task) });
+    if (!sheet.state.done.includes(task)) {
+      sheet.wereDone.delete(task);
+      sheet.explain(task);
+      return false;
+    }
+  }
+  return true;
+}
+
+async function showOverview() {
+  const element = overview(setup, await ask("overview", {}, OVERVIEW_PATIENCE_MS), actions.go);
+  show(element);
+  element.querySelector("button.primary, button")?.focus();
+}
+
+async function go(desk, move, skip = false) {
+  if (!(await leave())) return;
+  const { view } = await ask("open", { desk, move, skip });
+  if (view) present(desk, view);
+  else await showOverview();
+}
+
+async function confirm(sheet, task, displacedBefore) {
+  // What another tab typed must be seen before it is confirmed away.
+  if (sheet.displaced(task).some((key) => !(key in displacedBefore))) return;
+  await ask("confirm", { task, shown: sheet.shown(task) });
+  if (!sheet.state.done.includes(task)) return sheet.explain(task);
+  sheet.task = task;
+  if (sheet.nextTask) sheet.focus(sheet.nextTask);
+  else await go(page.desk, "onward");
+}
+
+async function enter(name, desk = desks[0], move = "resume") {
+  page.who = (await ask("enter", { who: name })).who;
+  if (!setup.people.includes(page.who)) setup.people.push(page.who);
+  await go(desk, move);
+}
+
+function askName() {
+  page.who = "";
+  show(welcome(setup.people, (name) => act(() => enter(name))));
+  document.getElementById("who-name").focus();
+}
+
+async function switchLanguage() {
+  await speak(Object.keys(LANGUAGES).find((one) => one !== language));
+  bar = new Bar(setup, actions);
+  if (page.sheet) await go(page.desk, page.sheet.view.position);
+  else await (page.who ? showOverview() : askName());
+}
+
+let running = false;
+
+/** Nothing moves on while an edit is unsaved. */
+async function act(action) {
+  if (running) return;
+  const { sheet } = page;
+  running = true;
+  keys.hold();
+  try {
+    if (await outbox.flush()) await action();
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    page.trouble = error;
+  } finally {
+    running = false;
+    bar.show(page);
+    keys.release(sheet === page.sheet);
+  }
+}
+
+const onSheet = (action) => () => page.sheet && action(page.sheet);
+const inside = (action) => () => page.who && act(action);
+const actions = {
+  go: (desk, move) => act(() => go(desk, move)),
+  jump: (position) => actions.go(page.desk, position),
+  previous: onSheet(() => actions.go(page.desk, "previous")),
+  next: onSheet(() => actions.go(page.desk, "next")),
+  skip: onSheet(() => setup.desks[page.desk].may_skip && act(() => go(page.desk, "onward", true))),
+  confirm(task) {
+    const { sheet } = page;
+    const displaced = sheet.state.displaced;
+    act(() => confirm(sheet, task, displaced));
+  },
+  reopen: (task) => act(async () => {
+    await ask("confirm", { task, shown: null });
+    page.sheet.wereDone.delete(task);
+  }),
+  history: onSheet((sheet) => act(async () => showHistory(sheet, (await call("/api/history", sheet.visit)).changes))),
+  overview: inside(async () => (await leave()) && showOverview()),
+  desk: inside(() => go(desks[(desks.indexOf(page.desk) + 1) % desks.length], "resume")),
+  who: inside(async () => (await leave()) && askName()),
+  language: () => act(switchLanguage),
+  help: () => showHelp(setup.form),
+};
+
+const keys = new Keys(onSheet((sheet) => actions.confirm(sheet.task)), actions.help, {
+  KeyA: onSheet((sheet) => sheet.takeNext()),
+  KeyB: actions.previous,
+  KeyC: onSheet((sheet) => sheet.focus("correction")),
+  KeyG: onSheet(() => bar.position.focus()),
+  KeyH: actions.history,
+  KeyK: onSheet((sheet) => sheet.comment.focus()),
+  KeyL: actions.language,
+  KeyM: onSheet((sheet) => sheet.focus("ner")),
+  KeyN: actions.next,
+  KeyO: actions.overview,
+  KeyQ: actions.desk,
+  KeyS: actions.skip,
+  KeyU: onSheet((sheet) => actions.reopen(sheet.task)),
+  KeyV: onSheet((sheet) => sheet.focus("extraction")),
+  KeyW: actions.who,
+});
+
+window.addEventListener("beforeunload", (event) => outbox.failure && event.preventDefault());
+
+/** Finds a server that went away or came back, and what another tab has typed. */
+async function look() {
+  if (running || (document.hidden && !outbox.edits.length)) return;
+  await outbox.inherit();
+  if (!((await outbox.flush()) && page.who)) return;
+  await ask("look").catch((error) => {
+    page.trouble = error;
+    bar.show(page);
+  });
+}
+
+await speak(remembered.language ?? setup.language);
+bar = new Bar(setup, actions);
+await outbox.open(setup.drafts);
+askName();
+if (remembered.who) {
+  const desk = desks.includes(remembered.desk) ? remembered.desk : desks[0];
+  await act(() => enter(remembered.who, desk, remembered.position));
+}
+window.addEventListener("focus", look);
+while (true) {
+  await look();
+  await new Promise((resolve) => setTimeout(resolve, LOOK_EVERY_MS));
+}

@@ -1,0 +1,91 @@
+// The box for the corrected note, and the glossary's hints.
+
+import { aside, h } from "./dom.js";
+import { wordsNotIn } from "./note.js";
+import { showOffers } from "./offers.js";
+import { t } from "./words.js";
+
+const KEY = "corrected";
+const escaped = (text) => text.replace(/[.*+?^${}()|[\]\\]/g, "\\$&");
+
+export class Correction {
+  keys = [KEY];
+  #last = null;
+
+  constructor(sheet) {
+    this.sheet = sheet;
+    this.box = h("textarea", {
+      id: KEY, rows: 4, autocomplete: "off", maxlength: sheet.longest, "aria-label": t("task.correction"),
+      oninput: () => sheet.edit(KEY, this.box.value),
+      onfocus: () => sheet.focused(KEY),
+      onkeydown: (event) => this.#onKey(event),
+    });
+    this.offers = h(".offers.stacked");
+    this.element = h(".body", {}, this.offers, this.box);
+  }
+
+  show() {
+    const { typed, view } = this.sheet;
+    if (this.box.value !== (typed[KEY] ?? "")) this.box.value = typed[KEY] ?? "";
+    this.box.placeholder = typed[KEY] === null ? t("entry.undecided") : "";
+    showOffers(this.offers, this.sheet, KEY, (value, all) =>
+      wordsNotIn(value, all.find((one) => one.value !== value)?.value ?? view.text));
+  }
+
+  focus() {
+    this.box.focus();
+  }
+
+  #places(hint) {
+    const pattern = new RegExp(`(?<!\\p{L})${escaped(hint.short)}(?![\\p{L}'’])`, "giu");
+    return [...this.box.value.matchAll(pattern)].map((one) => [one.index, one.index + one[0].length]);
+  }
+
+  /** The short form at the caret, or else the next. Pressed again, its next meaning. */
+  #onKey(event) {
+    if (!(event.ctrlKey && event.code === "Space")) return;
+    event.preventDefault();
+    const last = this.#last;
+    if (last?.value === this.box.value && last.place[1] === this.box.selectionStart && last.next) {
+      return this.#write(last.hint, last.next, last.place);
+    }
+    const found = this.sheet.view.hints.flatMap((hint) => this.#places(hint).map((place) => ({ hint, place })));
+    found.sort((one, other) => one.place[0] - other.place[0] || other.place[1] - one.place[1]);
+    const one = found.find(({ place }) => place[1] >= this.box.selectionStart) ?? found[0];
+    if (one) this.#write(one.hint, 0, one.place);
+  }
+
+  expand(hint, meaning) {
+    const places = this.#places(hint);
+    const place = places.find(([, end]) => end >= this.box.selectionStart) ?? places[0];
+    if (place) this.#write(hint, meaning, place);
+  }
+
+  /** One past the last meaning is the short form again. */
+  #write(hint, meaning, [start, end]) {
+    const touches = (at) => (/[\p{L}\p{N}]/u.test(this.box.value[at] ?? "") ? " " : "");
+    const long = hint.meanings[meaning]?.long ?? hint.short;
+    const [before, after] = [touches(start - 1), touches(end)];
+    this.box.focus();
+    this.box.setSelectionRange(start, end);
+    // Unlike setting the value, this can be undone.
+    document.execCommand("insertText", false, before + long + after);
+    const place = [start + before.length, start + before.length + long.length];
+    this.box.setSelectionRange(place[1], place[1]);
+    const more = hint.meanings.length > 1 && meaning < hint.meanings.length;
+    this.#last = { hint, place, value: this.box.value, next: more ? meaning + 1 : 0 };
+  }
+}
+
+export function hintList(hints, correction) {
+  const meaning = (hint, one, at) => {
+    const words = [one.long, one.when && h("small", {}, ` (${one.when})`)];
+    return correction
+      ? aside(".link", { onclick: () => correction.expand(hint, at) }, words)
+      : h("span", {}, words);
+  };
+  return hints.length > 0 && h(".hints", { "aria-label": t("hints") },
+    hints.map((hint) => h("span.hint", {}, h("b", {}, hint.short), " ",
+      hint.meanings.map((one, at) => [at > 0 && " / ", meaning(hint, one, at)]))),
+    correction && h("small", {}, h("kbd", {}, t("keys.expand")), " ", t("help.expand")));
+}

@@ -1,0 +1,46 @@
+// The screens that ask or tell something beside the work: a name, the keys, the history.
+
+import { closeDialog, h, showDialog, table } from "./dom.js";
+import { keyTitle, language, t } from "./words.js";
+
+export function welcome(people, enter) {
+  const name = h("input", { id: "who-name", maxlength: 60, required: true, autocomplete: "off", pattern: "\\P{C}*[\\p{L}\\p{N}]\\P{C}*" });
+  const onsubmit = (event) => {
+    event.preventDefault();
+    enter(name.value);
+  };
+  return h("form.card.welcome", { onsubmit },
+    h("h1", {}, h("label", { for: "who-name" }, t("who"))), h("p.muted", {}, t("who.about")),
+    h(".row", {}, name, h("button.primary", {}, t("start"))),
+    h(".row", {}, people.map((one) => h("button", { type: "button", onclick: () => enter(one) }, one))));
+}
+
+const KEYS = ["confirm", "field", "unreadable", "expand", "correction", "extraction", "ner", "comment", "take",
+  "reopen", "move", "skip", "goto", "history", "desk", "overview", "language", "who"];
+
+export function showHelp(form) {
+  showDialog(t("help"), t("close"), h(".cards", {},
+    table([t("key"), ""], KEYS.map((one) => [h("kbd", {}, t(`keys.${one}`)), t(`help.${one}`)])),
+    h("", {}, h("h3", {}, t("help.states")), h("ul", {}, ["empty", "denied", "unreadable"].map((one) =>
+      h("li", {}, h("b", {}, t(`entry.${one}`)), `: ${t(`help.state.${one}`)}`))),
+      form.rules.length > 0 && [h("h3", {}, t("help.rules")), h("ul", {}, form.rules.map((one) => h("li", {}, one)))])));
+}
+
+export function showHistory(sheet, changes) {
+  const row = ({ at, who, key, value, origin }) => {
+    const [kind, task] = key.split(":");
+    const when = new Date(at).toLocaleString(language, { dateStyle: "short", timeStyle: "medium" });
+    if (!(key in sheet.typed)) {
+      return [when, who, task ? t(`task.${task}`) : "", t(`history.${kind}.${value ? "on" : "off"}`, { name: value }), ""];
+    }
+    const restore = () => {
+      closeDialog();
+      sheet.take(key, { value, origin });
+    };
+    return [when, who, keyTitle(sheet.form, key),
+      [value || t("entry.empty"), origin && h("small", {}, ` ${t("history.accepted", { origin })}`)],
+      value !== sheet.typed[key] && h("button", { onclick: restore }, t("history.restore"))];
+  };
+  const headings = [t("history.when"), t("history.who"), t("history.what"), "", ""];
+  showDialog(t("history"), t("close"), changes.length ? table(headings, changes.map(row)) : h("p", {}, t("history.none")));
+}

@@ -1,0 +1,42 @@
+// Build elements. A string always becomes a text node, so a note can never be markup.
+
+export function h(selector, properties = {}, ...children) {
+  const [tag, ...classes] = selector.split(".");
+  const element = document.createElement(tag || "div");
+  element.classList.add(...classes);
+  for (const [name, value] of Object.entries(properties)) {
+    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    else if (value || value === 0) element.setAttribute(name, value === true ? "" : value);
+  }
+  return fill(element, ...children);
+}
+
+export function fill(element, ...children) {
+  const fragment = new DocumentFragment();
+  for (const child of children.flat(Infinity)) if (child || child === 0) fragment.append(child);
+  element.replaceChildren(fragment);
+  return element;
+}
+
+/** One that the Tab key passes over, and that leaves the caret where it is. Each has a shortcut. */
+export function aside(selector, properties, ...children) {
+  const onmousedown = (event) => event.preventDefault();
+  return h(`button${selector}`, { type: "button", tabindex: -1, onmousedown, ...properties }, children);
+}
+
+export function table(headings, rows) {
+  return h("table", {},
+    h("thead", {}, h("tr", {}, headings.map((one) => h("th", { scope: "col" }, one)))),
+    h("tbody", {}, rows.map((row) => h("tr", {}, row.map((one) => h("td", {}, one))))));
+}
+
+const dialog = document.getElementById("dialog");
+
+export function showDialog(title, close, ...children) {
+  const button = h("button", { onclick: () => dialog.close() }, close, h("kbd", {}, "Esc"));
+  fill(dialog, h("header", {}, h("h2", {}, title), button), children);
+  if (!dialog.open) dialog.showModal();
+}
+
+export const closeDialog = () => dialog.close();
+export const dialogIsOpen = () => dialog.open;

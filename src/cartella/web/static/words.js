@@ -1,0 +1,54 @@
+// The page's words, and the form's, in the chosen language.
+
+import { call } from "./api.js";
+
+export const LANGUAGES = { it: "Italiano", en: "English" };
+export let language = "en";
+let words = {};
+
+export async function speak(wanted) {
+  const known = wanted in LANGUAGES ? wanted : "en";
+  words = await call(`/static/words/${known}.json`);
+  document.documentElement.lang = language = known;
+}
+
+/** `otherwise` is for what a domain names itself, such as a flag. */
+export function t(name, values = {}, otherwise = name) {
+  return (words[name] ?? otherwise).replace(/\{(\w+)\}/g, (_, key) =>
+    typeof values[key] === "number" ? values[key].toLocaleString(language) : values[key]);
+}
+
+export const fieldsOf = (form) => form.groups.flatMap((group) => group.fields);
+export const titleOf = (field) => field.title[language] ?? field.name.replaceAll("_", " ");
+
+export function keyTitle(form, key) {
+  const field = fieldsOf(form).find((one) => one.key === key);
+  return field ? titleOf(field) : t(`key.${key}`);
+}
+
+/** With the language's decimal mark: in Italian, 3.300 kg would read as three tonnes. */
+export const decimal = (text) => (language === "it" ? String(text).replace(".", ",") : String(text));
+
+export const fixed = (number) => (number === null ? "–" : decimal(number.toFixed(3)));
+export const percent = (share) => `${decimal((100 * share).toFixed(1))}%`;
+
+/** A tidy value, as a person reads it. */
+export function spoken(form, field, value) {
+  if (!value) return t("entry.empty");
+  if (value === "?") return t("entry.unreadable");
+  if (field.type === "condition") {
+    return value === form.no ? t("entry.denied") : value.replace(form.yes, t("yes"));
+  }
+  if (field.type === "date") {
+    const [day, month, year] = value.split("/").map(Number);
+    return new Date(year, month - 1, day).toLocaleDateString(language, { dateStyle: "medium" });
+  }
+  return ["number", "integer"].includes(field.type) ? `${decimal(value)} ${field.unit}`.trim() : value;
+}
+
+export function expected(field) {
+  if (field.values.length) return t("expect.values", { values: field.values.join(", ") });
+  const [low, high] = (field.range ?? []).map(decimal);
+  const bounds = field.range ? ` ${t("expect.range", { low, high })} ${field.unit}`.trimEnd() : "";
+  return t(`expect.${field.type}`, {}, t("expect.other")) + bounds;
+}
