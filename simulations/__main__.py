@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.random import Generator
 
-from simulations import TASKS, coverage, export, gate, lexer, race, real, scale
+from simulations import TASKS, coverage, export, gate, lexer, pages, race, real, scale
 from simulations.grids import population
 
 
@@ -78,13 +78,18 @@ def corpus(random: Generator) -> None:
         export.measure(Path(folder), random)
 
 
+def browser(random: Generator) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        pages.measure(Path(folder), random)
+
+
 def _shares(title: str, shares: dict[str, float]) -> None:
     print(f"{title}: " + "; ".join(f"{name} {share:.1%}" for name, share in shares.items()))
 
 
 PARTS = {
     one.__name__: one
-    for one in (noise, false_alarms, power, intervals, ties, races, size, rules, corpus)
+    for one in (noise, false_alarms, power, intervals, ties, races, size, rules, corpus, browser)
 }
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ COLUMNS = ["id", "data", "eta", "settimana", "nota"]
 COMMAND = [sys.executable, "-c", "from cartella.cli import main; main()"]
 
 
-def _export(times: int, random: Generator) -> list[list[object]]:
+def invent_export(times: int, random: Generator) -> list[list[object]]:
     gold = Study.find(packaged_root()).domain(DEFAULT_DOMAIN).gold
     texts = [note.text for note in gold if note.split == "dev"]
     distinct = dict.fromkeys(varied(texts, 10 * times * DISTINCT, random))
@@ -46,10 +46,10 @@ def _run(notes: Path, out: Path) -> float:
 
 
 def _write(small: Path, large: Path, random: Generator) -> None:
-    rows = _export(1, random)
+    rows = invent_export(1, random)
     for path in (small, small.with_suffix(".xlsx")):
         write_table(path, COLUMNS, rows)
-    write_table(large, COLUMNS, _export(10, random))
+    write_table(large, COLUMNS, invent_export(10, random))
 
 
 def measure(folder: Path, random: Generator) -> None:

@@ -4,6 +4,7 @@ import socket
 import pytest
 from forked import run_pytest
 from helpers import NOTES, edit, need, write_jsonl
+from served import Served
 from standin import StandIn
 
 from cartella.backends.chat import Reply, Status
@@ -90,15 +91,21 @@ def bench(study, server):
 
 
 @pytest.fixture
-def browse():
-    """Open a file in Chromium, offline, noting its requests and its errors."""
+def chromium():
     # Not at the top: the encoders' environment shares this file, and has no Playwright.
     from playwright.sync_api import sync_playwright
 
-    chromium = need(shutil.which("chromium") or shutil.which("google-chrome"), "Chromium")
+    program = need(shutil.which("chromium") or shutil.which("google-chrome"), "Chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def browse(chromium):
+    """Open a file in Chromium, offline, noting its requests and its errors."""
 
     def open_page(path):
-        page = playwright.chromium.launch(executable_path=chromium).new_page(offline=True)
+        page = chromium.new_page(offline=True)
         page.requested, page.complaints = [], []
         page.on("request", lambda request: page.requested.append(request.url))
         page.on("pageerror", lambda error: page.complaints.append(error))
@@ -106,5 +113,25 @@ def browse():
         page.goto(path.as_uri())
         return page
 
-    with sync_playwright() as playwright:
-        yield open_page
+    return open_page
+
+
+@pytest.fixture
+def clinic(pytester):
+    """A new study, as the working folder, with no gold of its own."""
+    init_study(pytester.path)
+    return pytester.path
+
+
+@pytest.fixture
+def serve(tmp_path_factory):
+    """Start `cartella annotate` or `review` in a process of its own."""
+    started = []
+
+    def start(*args):
+        started.append(Served(args, tmp_path_factory.mktemp("served")))
+        return started[-1].ready()
+
+    yield start
+    for one in started:
+        one.kill()

@@ -16,7 +16,15 @@ import pytest
 
 FORKS = multiprocessing.get_context("forkserver")
 FORKS.set_forkserver_preload(
-    ["pytest", "cartella.cli", "cartella.choice.freeze", "cartella.corpus", "cartella.report.build"]
+    [
+        "pytest",
+        "cartella.cli",
+        "cartella.choice.freeze",
+        "cartella.corpus",
+        "cartella.report.build",
+        "cartella.web.server",
+        "cartella.labelling.annotating",
+    ]
 )
 # Without the plugin that only the engine's own tests use, and with some already imported.
 QUIETLY = ["-p", "no:hypothesispytest", "-W", "ignore::pytest.PytestAssertRewriteWarning"]
@@ -34,13 +42,18 @@ def _run(argv, cwd, environment, streams):
     sys.exit(getattr(import_module(module), function)())
 
 
+def start_forked(argv, cwd, streams):
+    call = list(map(str, argv)), cwd or Path.cwd(), dict(os.environ), streams
+    process = FORKS.Process(target=_run, args=call)
+    process.start()
+    return process
+
+
 def run_forked(*args, cwd=None, timeout=300):
     argv = list(map(str, args))
     with TemporaryDirectory() as folder:
         streams = [Path(folder, "out"), Path(folder, "err")]
-        call = argv, cwd or Path.cwd(), dict(os.environ), streams
-        process = FORKS.Process(target=_run, args=call)
-        process.start()
+        process = start_forked(argv, cwd, streams)
         try:
             process.join(timeout)
             assert process.exitcode is not None, "gave up waiting"

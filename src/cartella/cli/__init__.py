@@ -55,6 +55,7 @@ def init(directory: Annotated[Path, typer.Argument(help="A new or existing folde
         "With no Ollama or no model yet, try a small one:\n"
         "  pytest benchmarks --model smollm2:135m --prompt basic --notes 2 --pull\n"
         f"Your own gold goes in fixtures/{DEFAULT_DOMAIN}/private/, as a spreadsheet or JSON Lines."
+        "\nTo make it from your notes: cartella sample NOTES, then cartella annotate NOTES"
     )
 
 

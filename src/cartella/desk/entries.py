@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -107,7 +108,10 @@ class Reader:
         return Entry("value" if spans else "empty", spans_text(spans))
 
     def _field(self, name: str, typed: str) -> Entry:
-        field, text = self.codebook.fields[name], " ".join(typed.split())
+        field, text = (
+            self.codebook.fields[name],
+            " ".join(unicodedata.normalize("NFC", typed).split()),
+        )
         if not text:
             return EMPTY
         if text == UNREADABLE:
@@ -146,8 +150,8 @@ class Reader:
             return day(text, self.codebook)
         if field.type == "condition":
             yes = self.codebook.language.yes
-            first = re.match(r"\W*([^\W_]+)\W*(.*)", text)
-            detail = first[2] if first and fold(first[1]) in map(fold, yes) else text
+            first, *rest = re.split(r"[\W_]+", text := re.sub(r"^[\W_]+", "", text), maxsplit=1)
+            detail = "".join(rest) if fold(first) in map(fold, yes) else text
             return f"{yes[0]}, {detail}" if detail else yes[0]
         if field.type == "name":
             words = re.findall(r"[^\s.]+\.?", text)

@@ -13,15 +13,22 @@ class Hints:
 
     def __call__(self, note: str) -> list[dict[str, Any]]:
         """In the note's order, each form as the note has it."""
-        found: dict[str, tuple[int, dict[str, str]]] = {}
-        for entry in self._retriever.glossary_for(note):
-            for short in sorted(entry.short, key=len, reverse=True):
-                if match := re.search(_pattern(short), note, re.IGNORECASE):
-                    meanings = found.setdefault(match[0].lower(), (match.start(), {}))[1]
-                    meanings.setdefault(entry.long, entry.when)
+        matches = [
+            (match, entry)
+            for entry in self._retriever.glossary_for(note)
+            for short in entry.short
+            for match in re.finditer(_pattern(short), note, re.IGNORECASE)
+        ]
+        found: dict[str, dict[str, str]] = {}
+        taken = (0, 0)
+        for match, entry in sorted(matches, key=lambda pair: (pair[0].start(), -pair[0].end())):
+            # Not a form that is only a part of a longer one.
+            if match.span() == taken or match.start() >= taken[1]:
+                found.setdefault(match[0].lower(), {}).setdefault(entry.long, entry.when)
+                taken = match.span()
         return [
             {"short": short, "meanings": [{"long": one, "when": own[one]} for one in own]}
-            for short, (_, own) in sorted(found.items(), key=lambda pair: pair[1][0])
+            for short, own in found.items()
         ]
 
 

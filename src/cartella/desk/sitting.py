@@ -95,7 +95,7 @@ class Sitting:
     def save(self, key: str, value: str, seen: int, origin: str, page: str) -> None:
         """`seen` is the key's last change that the page showed. Sending it twice is harmless."""
         task, before = task_of(key), self.cells.get(key)
-        if key != COMMENT and not (task and task in self.desk.offered(self.note)):
+        if key != COMMENT and task is None:
             raise NotHereError
         if before and before.value == value and not origin:
             return
@@ -106,19 +106,18 @@ class Sitting:
             self.reopen(task)
         self.desk.put(self.who, self.note, key, value, origin, page)
 
-    def confirm(self, task: Task, shown: Mapping[str, str | None]) -> bool:
+    def confirm(self, task: Task, shown: Mapping[str, str | None]) -> None:
         """Only values that can be read, and that the person had on their screen."""
-        if task not in self.desk.offered(self.note):
-            raise NotHereError
+        if task not in self.desk.needed(self.note, self.cells):
+            return
         entries = self._entries(typed := self.typed(task))
         if shown != typed or any(one.state not in USABLE for one in entries.values()):
-            return False
+            return
         label = json.dumps({key: one.value for key, one in entries.items()}, ensure_ascii=False)
         for key in self._displaced().keys() & {*typed, COMMENT}:
             self._set(DISPLACED + key, "")
         self._set(SKIPPED, "")
         self._set(DONE + task, label)
-        return True
 
     def reopen(self, task: Task) -> None:
         self._set(DONE + task, "")

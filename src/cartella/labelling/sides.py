@@ -47,12 +47,13 @@ def with_sides(
             luck = fingerprint(seed, "side", min(notes[at].key for at in new))
             groups.append((not known, -len(new), luck, new, known))
 
-    def imbalance(new: list[int], side: Split) -> float:
-        return sum(
-            abs(own["test"] + size * (side == "test") - test_share * (own.total() + size))
-            for chosen, size in Counter(notes[at].chosen for at in new).items()
-            for own in [counts[chosen]]
-        )
+    def imbalance(new: list[int], side: Split) -> tuple[float, float]:
+        def after(own: Counter[Split], size: int) -> float:
+            return abs(own["test"] + size * (side == "test") - test_share * (own.total() + size))
+
+        sizes = Counter(notes[at].chosen for at in new)
+        apart = sum(after(counts[chosen], size) for chosen, size in sizes.items())
+        return apart, after(sum(counts.values(), Counter()), len(new))
 
     # The bound and the large go first, and single notes then even things out.
     for *_, luck, new, known in sorted(groups, key=lambda one: one[:3]):

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from cartella.corpus.audit import needs_a_look
 from cartella.systems.answer import Answer, Kind
 
-# The table may hold a wrong value; or lacks one that the note has; or may lack one.
-WRONG, LACKING, DOUBTFUL = 3, 2, 1
+# The table holds one of two values; may hold a wrong one; lacks one; or may lack one.
+TORN, WRONG, LACKING, DOUBTFUL = 4, 3, 2, 1
 GRAVITY: dict[str, int] = {
-    Kind.CONFLICT: WRONG,
+    Kind.CONFLICT: TORN,
     Kind.UNCERTAIN: WRONG,
     Kind.OFF_SUBJECT: DOUBTFUL,
     Kind.UNCLAIMED_NUMBER: DOUBTFUL,

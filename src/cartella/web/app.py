@@ -124,7 +124,7 @@ def create_app(office: Office, publisher: Publisher, language: str | None) -> Fl
             here = visit.note in desk_of(visit).queue()
             return {"state": sitting_of(visit).state() if here else None, **standing(visit)}
 
-    def changing(visit: Visit, change: Callable[[Sitting], object]) -> Json:
+    def changing(visit: Visit, change: Callable[[Sitting], None]) -> Json:
         with book.held():
             before, sitting = book.last_confirmation, sitting_of(visit)
             change(sitting)

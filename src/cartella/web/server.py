@@ -1,6 +1,7 @@
 """Serve an office on loopback until the user stops it."""
 
 import errno
+import gc
 import logging
 import signal
 import socket
@@ -41,6 +42,7 @@ def serve(
             # It logs a busy queue, and the address of a request that fails, with the token.
             logging.getLogger("waitress").setLevel(logging.CRITICAL)
             sys.setswitchinterval(SWITCH_SECONDS)
+            gc.freeze()  # or each full collection would walk every cell of the table
             server = create_server(
                 app,
                 sockets=[listener],

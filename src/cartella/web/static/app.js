@@ -58,7 +58,8 @@ function present(desk, view) {
 async function leave() {
   const { sheet } = page;
   for (const task of sheet?.wereDone ?? []) {
-    if (sheet.state.done.includes(task) || sheet.displaced(task).length) continue;
+    const { done, needed } = sheet.state;
+    if (done.includes(task) || !needed.includes(task) || sheet.displaced(task).length) continue;
     await ask("confirm", { task, shown: sheet.shown(task) });
     if (!sheet.state.done.includes(task)) {
       sheet.wereDone.delete(task);
@@ -85,8 +86,11 @@ async function go(desk, move, skip = false) {
 async function confirm(sheet, task, displacedBefore) {
   // What another tab typed must be seen before it is confirmed away.
   if (sheet.displaced(task).some((key) => !(key in displacedBefore))) return;
-  await ask("confirm", { task, shown: sheet.shown(task) });
-  if (!sheet.state.done.includes(task)) return sheet.explain(task);
+  // Having looked at optional spans is not saying that the note has none.
+  if (sheet.state.needed.includes(task)) {
+    await ask("confirm", { task, shown: sheet.shown(task) });
+    if (!sheet.state.done.includes(task)) return sheet.explain(task);
+  }
   sheet.task = task;
   if (sheet.nextTask) sheet.focus(sheet.nextTask);
   else await go(page.desk, "onward");
@@ -99,7 +103,7 @@ async function enter(name, desk = desks[0], move = "resume") {
 }
 
 function askName() {
-  page.who = "";
+  Object.assign(page, { who: "", standing: null });
   show(welcome(setup.people, (name) => act(() => enter(name))));
   document.getElementById("who-name").focus();
 }

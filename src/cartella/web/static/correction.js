@@ -26,7 +26,11 @@ export class Correction {
 
   show() {
     const { typed, view } = this.sheet;
-    if (this.box.value !== (typed[KEY] ?? "")) this.box.value = typed[KEY] ?? "";
+    if (this.box.value !== (typed[KEY] ?? "")) {
+      const caret = this.box.selectionStart;
+      this.box.value = typed[KEY] ?? "";
+      this.box.setSelectionRange(caret, caret);
+    }
     this.box.placeholder = typed[KEY] === null ? t("entry.undecided") : "";
     showOffers(this.offers, this.sheet, KEY, (value, all) =>
       wordsNotIn(value, all.find((one) => one.value !== value)?.value ?? view.text));

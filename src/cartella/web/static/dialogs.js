@@ -38,7 +38,7 @@ export function showHistory(sheet, changes) {
       sheet.take(key, { value, origin });
     };
     return [when, who, keyTitle(sheet.form, key),
-      [value || t("entry.empty"), origin && h("small", {}, ` ${t("history.accepted", { origin })}`)],
+      [key === "spans" ? sheet.parts.ner.listed(value) : value || t("entry.empty"), origin && h("small", {}, ` ${t("history.accepted", { origin })}`)],
       value !== sheet.typed[key] && h("button", { onclick: restore }, t("history.restore"))];
   };
   const headings = [t("history.when"), t("history.who"), t("history.what"), "", ""];

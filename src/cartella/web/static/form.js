@@ -65,7 +65,9 @@ export class Form {
   /** With no key, the first field that needs a look. */
   focus(key) {
     const flagged = this.sheet.view.flags?.map((one) => one.key).find((one) => this.keys.includes(one));
-    this.#rows.get(key ?? this.#undecided()[0] ?? flagged ?? this.keys[0]).input.focus();
+    const { input } = this.#rows.get(key ?? this.#undecided()[0] ?? flagged ?? this.keys[0]);
+    input.focus();
+    input.select();
   }
 
   #undecided() {
@@ -74,8 +76,7 @@ export class Form {
 
   #focused(field, input) {
     input.select();
-    const description = field.description[0].toUpperCase() + field.description.slice(1);
-    fill(this.guide, h("b", {}, description), field.type !== "text" && ` · ${expected(field)}`, ` · ${t("guide")}`);
+    fill(this.guide, h("b", {}, field.description), field.type !== "text" && ` · ${expected(field)}`, ` · ${t("guide")}`);
     this.sheet.focused(field.key);
   }
 

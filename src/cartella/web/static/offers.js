@@ -12,5 +12,5 @@ export function showOffers(element, sheet, key, show) {
     const source = one.displaced ? t("displaced") : t(`flag.${one.origin}`, { name: one.origin }, "{name}");
     return aside(kind, { "aria-pressed": pressed, title: "Alt+A", onclick: () => sheet.take(key, one) },
       h("small", {}, source), h("span", {}, show(one.value, offers)));
-  }));
+  }), offers.length > 0 && h("kbd", {}, t("keys.take")));
 }

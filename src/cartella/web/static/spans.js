@@ -79,12 +79,16 @@ export class Spans {
       const label = span && span[1] === end && this.#title(span[2]);
       return h(`span${kinds}`, { "data-at": start, "data-label": label }, this.letters.slice(start, end).join(""));
     }));
-    showOffers(this.offers, this.sheet, KEY, (value, all) => {
-      const others = all.filter((one) => one.value !== value).flatMap((one) => JSON.parse(one.value || "[]").map(String));
-      const listed = JSON.parse(value || "[]").map((span) => h(others.includes(String(span)) ? "span" : "mark.doubt", {},
+    showOffers(this.offers, this.sheet, KEY, (value, all) => this.listed(value, all.map((one) => one.value)));
+  }
+
+  /** In words. Those that one of the `rivals` lacks stand out. */
+  listed(value, rivals = []) {
+    const others = rivals.map((one) => JSON.parse(one || "[]").map(String));
+    const spans = JSON.parse(value || "[]").map((span) =>
+      h(others.every((one) => one.includes(String(span))) ? "span" : "mark.doubt", {},
         `${this.letters.slice(span[0], span[1]).join("")} → ${this.#title(span[2])}`));
-      return listed.length ? listed.map((one, at) => [at > 0 && " · ", one]) : t("spans.none");
-    });
+    return spans.length ? spans.map((one, at) => [at > 0 && " · ", one]) : t("spans.none");
   }
 
   focus() {

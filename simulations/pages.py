@@ -1,0 +1,81 @@
+"""How soon the next note is on the screen in Chromium, with an export of the thesis's size."""
+
+import shutil
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from numpy.random import Generator
+from playwright.sync_api import Browser, Page, sync_playwright
+
+from cartella.study.scaffold import init_study
+from cartella.tables.writing import write_table
+from simulations.export import COLUMNS, COMMAND, invent_export
+
+MOVES = 200
+# From the key going down to the frame after the one that has the new note.
+STOPWATCH = """() => {
+  window.taken = [];
+  let pressed;
+  window.addEventListener("keydown", (event) => { pressed = event.timeStamp; }, true);
+  new MutationObserver(() => requestAnimationFrame(() => setTimeout(() => {
+    window.taken.push(performance.now() - pressed);
+    window.shown?.();
+  }))).observe(document.getElementById("main"), { childList: true });
+}"""
+SHOWN = "(count) => taken.length > count || new Promise((shown) => { window.shown = shown; })"
+
+
+@contextmanager
+def _page(browser: Browser, folder: Path, *call: str) -> Iterator[Page]:
+    start = time.perf_counter()
+    command = [*COMMAND, *call, "--no-browser"]
+    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            link = next(line for line in server.stdout or () if line.startswith("http"))
+            print(f"{' '.join(call)}: ready in {time.perf_counter() - start:.1f} s")
+            page = browser.new_page(viewport={"width": 1366, "height": 660})
+            page.goto(link.strip())
+            page.locator("#who-name").fill("Anna")
+            page.keyboard.press("Enter")
+            page.locator(".sheet").wait_for()
+            page.evaluate(STOPWATCH)
+            yield page
+            page.close()
+        finally:
+            server.terminate()
+            server.communicate()
+
+
+def _moves(page: Page, key: str) -> float:
+    before = page.evaluate("taken.length")
+    for count in range(before, before + MOVES):
+        page.keyboard.press(key)
+        page.evaluate(SHOWN, count)
+        time.sleep(0.05)
+    median, most, worst = np.percentile(page.evaluate("taken")[before:], [50, 95, 100])
+    print(f"  {key}: median {median:.0f} ms, 95th percentile {most:.0f}, longest {worst:.0f}")
+    return float(median)
+
+
+def measure(folder: Path, random: Generator) -> None:
+    init_study(folder)
+    rows = invent_export(1, random)
+    write_table(folder / "all.csv", COLUMNS, rows)
+    write_table(folder / "few.csv", COLUMNS, rows[: 3 * MOVES])
+    apply = [*COMMAND, "apply", "extraction", "all.csv", "-o", "values.xlsx"]
+    subprocess.run(apply, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        with _page(browser, folder, "annotate", "few.csv") as page:
+            few = _moves(page, "Alt+n")
+        with _page(browser, folder, "annotate", "all.csv", "--suggest=rules") as page:
+            many = _moves(page, "Alt+n")
+        print(f"  {len(rows):,} rows take {many / few:.2f} times as long as {3 * MOVES}")
+        with _page(browser, folder, "annotate", "all.csv", "--task=extraction") as page:
+            _moves(page, "Control+Enter")
+        with _page(browser, folder, "review", "values.xlsx") as page:
+            _moves(page, "Control+Enter")

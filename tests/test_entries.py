@@ -1,0 +1,127 @@
+import json
+import re
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import cartella.web
+from cartella.desk.entries import Entry, Reader
+from cartella.desk.form import describe_form
+from cartella.desk.hints import Hints
+from cartella.study.folder import Study
+from cartella.study.gold import GoldRow, gold_note
+
+
+@pytest.fixture(scope="module")
+def reader(obstetrics):
+    return Reader(obstetrics)
+
+
+@pytest.mark.parametrize(
+    ("name", "typed", "tidy"),
+    [
+        *(
+            ("peso_neonato", one, "3.300")
+            for one in ["3300", "3,3", "3.300", "3.300 g", " 3,30 kg"]
+        ),
+        ("peso_neonato", "3,3005", "3.3005"),
+        ("pH", "7,30", "7.30"),
+        ("base_excess_mmol_L", "\u2212 3,2", "-3.2"),
+        ("guadagno_peso_materno", "+12", "12"),
+        ("apgar1", "9,0", "9"),
+        ("codice_ambulatoriale", "3", "03"),
+        ("reparto", "0420", "0420"),
+        ("dottore", "dott.ssa de luca", "De Luca"),
+        ("dottore", "D'Amico", "D'Amico"),
+        ("data_nascita", "3.4.21", "03/04/2021"),
+        ("tipologia_parto", "s", "spontaneo"),
+        ("tipologia_parto", "ces", "cesareo"),
+        ("tipologia_parto", "cesareo u", "cesareo urgente"),
+        ("tipologia_parto", "T.C.", "cesareo"),
+        ("sesso", "f", "F"),
+        ("diabete", "s", "sì"),
+        ("diabete", "Si gestazionale", "sì, gestazionale"),
+        ("diabete", "gestazionale", "sì, gestazionale"),
+    ],
+)
+def test_a_typed_value_is_written_as_the_gold_has_it(reader, name, typed, tidy):
+    assert reader.field(name, typed) == Entry("value", tidy)
+
+
+def test_not_mentioned_denied_and_unreadable_are_three_things(reader):
+    found = [reader.field("diabete", typed) for typed in (" ", "n", "negato", "?")]
+    assert [one.state for one in found] == ["empty", "denied", "denied", "unreadable"]
+    assert found[1].value == "no"
+
+
+@pytest.mark.parametrize(
+    ("name", "typed"),
+    [
+        ("peso_neonato", "33"),
+        ("pH", "728"),
+        ("pH", "7,2,1"),
+        ("pH", "no"),
+        ("apgar1", "8/9"),
+        ("apgar1", "8,5"),
+        ("data_nascita", "3/4"),
+        ("data_nascita", "31/2/2020"),
+        ("codice_ambulatoriale", "13"),
+        ("tipologia_parto", "p"),
+        ("diabete", "non so"),
+        ("diabete", "sì/no"),
+        ("dottore", "dr."),
+    ],
+)
+def test_what_could_be_several_things_is_not_guessed(reader, name, typed):
+    assert reader.field(name, typed).state == "invalid"
+
+
+@settings(max_examples=300, derandomize=True, deadline=None, database=None)
+@given(st.data())
+def test_whatever_is_accepted_stays_as_it_is_and_is_valid_gold(reader, data):
+    pieces = st.sampled_from([*"0137,./- ?'İ", "sì", "no", "kg", "tipo", "dr", "ces", "2020"])
+    typed = data.draw(st.lists(pieces, max_size=5).map("".join) | st.text(max_size=6))
+    for name in reader.codebook.fields.keys() - {"apgar"}:
+        if (entry := reader.field(name, typed)).state in ("value", "denied"):
+            assert reader.field(name, entry.value) == entry
+            row = GoldRow(id="1", text="x", fields={name: entry.value})
+            assert gold_note(row, reader.codebook, "").fields == {name: entry.value}
+
+
+def test_hints_give_every_meaning_of_the_short_forms_that_the_note_has(obstetrics):
+    hints = Hints(obstetrics)("dott.ssa Rossi, P.S. 3300g, psicosi")
+    found = {one["short"]: [meaning["long"] for meaning in one["meanings"]] for one in hints}
+    assert found == {
+        "dott.ssa": ["dottoressa"],
+        "p.s.": ["parto spontaneo", "pronto soccorso"],
+        "g": ["grammi"],
+    }
+
+
+@pytest.mark.parametrize("name", ["obstetrics", "cardiology"])
+def test_the_form_has_each_field_once_with_or_without_its_wording(clinic, name):
+    def fields():
+        domain = Study.find(clinic).domain(name)
+        found = [one for group in describe_form(domain)["groups"] for one in group["fields"]]
+        assert sorted(one["name"] for one in found) == sorted(domain.codebook.fields)
+        return found
+
+    assert all(one["title"].keys() == {"it", "en"} for one in fields())
+    (clinic / "fixtures" / name / "form.toml").unlink()
+    assert not any(one["title"] for one in fields())
+
+
+def test_both_languages_have_every_word_that_the_page_asks_for():
+    static = Path(cartella.web.__file__).with_name("static")
+    english, italian = (
+        json.loads((static / f"words/{one}.json").read_bytes()) for one in ("en", "it")
+    )
+    blanks = [
+        {key: set(re.findall("{.*?}", one[key])) for key in one} for one in (english, italian)
+    ]
+    assert blanks[0] == blanks[1]
+    code = "".join(path.read_text("utf-8") for path in static.glob("*.js"))
+    assert len(asked := set(re.findall(r'\bt\("([\w.]+)"', code))) > 50
+    assert asked <= english.keys()

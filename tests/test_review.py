@@ -1,0 +1,238 @@
+import json
+import sqlite3
+from contextlib import closing
+from datetime import date
+from decimal import Decimal
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import SECRET, in_process, write_jsonl
+from served import at_review, read_lines, write_csv
+
+from cartella.corpus.audit import audit, audited
+from cartella.corpus.decisions import Decision
+from cartella.corpus.provenance import record_path
+from cartella.errors import UserError
+from cartella.review.worst import worst_first
+from cartella.systems.answer import Answer, Flag
+from cartella.tables.cells import as_text
+from cartella.tables.reading import read_table
+from cartella.tables.table import Sought
+from cartella.tables.writing import write_table
+
+TORN = f"dr {SECRET} ph 7,10 ph 7,35 peso 3180"
+COLUMNS = ["id", "reparto", "giorno", "dose", "nota"]
+ROWS = [
+    ["007", "=A1", date(2020, 1, 2), Decimal("1.50"), "03 ps f peso3300 apgar 8/9 il 3/4/2021"],
+    ["008", "b", None, -1e-05, "tc 4471 x"],
+    ["009", None, date(2020, 1, 3), 2.5, TORN],
+    ["010", "d", None, None, None],
+    ["011", "-3 kg", None, None, TORN],
+    ["012", "f", None, None, "-3 kg; be -2,5 lat 3,0"],
+]
+
+
+@pytest.fixture(autouse=True)
+def _notes(clinic):
+    write_table(Path("notes.xlsx"), COLUMNS, ROWS)
+
+
+def apply(out, *options, task="extraction", notes="notes.xlsx"):
+    return in_process("apply", task, notes, "-o", out, *options).output
+
+
+def rows_of(path):
+    table = read_table(Path(path), Sought(["status"]))
+    return [dict(zip(table.columns, row, strict=True)) for row in table.rows]
+
+
+def decide(out, **values):
+    with at_review(out) as person:
+        anna = person()
+        assert anna.open(1)["text"] == TORN
+        assert anna.confirm("extraction", **values)
+
+
+@pytest.mark.parametrize(
+    "call", ["o.xlsx", "o.parquet", "o.csv", "o.csv --decimal-comma", "o.tsv --decimal-comma"]
+)
+def test_a_decision_changes_its_rows_and_no_other_cell_as_a_rerun_does(call):
+    out, *options = call.split()
+    apply(out, *options)
+    before = rows_of(out)
+    decide(out, pH="7,35", sesso="m")
+    after = rows_of(out)
+    for old, new in zip(before, after, strict=True):
+        changed = {name: as_text(new[name]) for name in old if repr(old[name]) != repr(new[name])}
+        if old["nota"] != TORN:
+            assert (changed, as_text(new["review"])) == ({}, "")
+            continue
+        assert json.loads(changed.pop("evidence")).keys() == {"dottore", "peso_neonato"}
+        assert changed == {"pH": "7,35" if options else "7.35", "sesso": "M", "flags": ""}
+        assert (new["review"], new["reviewed_by"]) == ("changed: pH, sesso", "Anna")
+    assert "decisions stand in 2 rows, and change 2" in apply(out, *options)
+    assert rows_of(out) == after
+    assert SECRET not in record_path(Path(out)).read_text()
+    assert Path(f"{out}.review.sqlite").stat().st_mode & 0o777 == 0o600
+
+
+def test_json_lines_take_their_notes_from_the_input_beside_them():
+    apply("o.jsonl")
+    before = read_lines("o.jsonl")
+    decide("o.jsonl", pH="?")
+    after = read_lines("o.jsonl")
+    assert [old == new for old, new in zip(before, after, strict=True)].count(False) == 2
+    assert "pH" not in after[2]["fields"]
+    assert (after[2]["flags"], after[2]["review"]["changed"]) == (["unreadable: pH"], ["pH"])
+    Path("notes.xlsx").rename("moved.xlsx")
+    with pytest.raises(UserError, match="--notes"), at_review("o.jsonl"):
+        pass
+    with at_review("o.jsonl", Path("moved.xlsx")) as person:
+        assert person().open(1)["state"]["status"] == "done"
+
+
+def test_evidence_is_right_where_the_table_changed_the_line_ends():
+    write_jsonl(Path("n.jsonl"), [{"id": 1, "text": "🙂\r\n\r\n" + TORN}])
+    apply("o.csv", notes="n.jsonl")
+    with at_review("o.csv") as person:
+        view = person().open()
+    assert {view["text"][start:end] for start, end, _ in view["doubts"]} == {"7,10", "7,35"}
+    assert "3180" in {view["text"][start:end] for start, end, _ in view["evidence"]}
+
+
+def test_decisions_follow_their_notes_into_a_later_export_and_wait_for_absent_ones():
+    apply("o.csv")
+    decide("o.csv", pH="7,35")
+    write_csv("less.csv", ["nota"], [["ps"]])
+    assert "Kept for later: decisions on 1 note" in apply("o.csv", notes="less.csv")
+    write_csv("more.csv", ["nota"], [["ph 7,2"], [TORN]])
+    apply("o.csv", notes="more.csv")
+    assert [row["pH"] for row in rows_of("o.csv")] == ["7.2", "7.35"]
+
+
+def test_withdrawing_a_decision_gives_the_systems_row_back():
+    apply("o.csv")
+    before = Path("o.csv").read_bytes()
+    decide("o.csv", pH="7,2")
+    with at_review("o.csv") as person:
+        anna = person()
+        assert [one["value"] for one in anna.open(1)["options"]["field:pH"]] == ["7.10", "7.35"]
+        anna.post("confirm", task="extraction", shown=None)
+    assert Path("o.csv").read_bytes() == before
+
+
+def test_a_failed_row_is_filled_in_and_a_decision_outlasts_another_system(server):
+    write_csv("n.csv", ["nota"], [[TORN]])
+    apply("o.csv", notes="n.csv")
+    decide("o.csv", pH="7,35")
+    write_csv("n.csv", ["nota"], [["peso 3000"], [TORN]])
+    apply("o.csv", "--model=gemma3:4b", "--prompt=basic", notes="n.csv")
+    found = [(row["status"], row["peso_neonato"]) for row in rows_of("o.csv")]
+    assert found == [("invalid_json", ""), ("ok", "3.180")]
+    with at_review("o.csv") as person:
+        anna = person()
+        assert anna.open(2)["state"]["typed"]["field:peso_neonato"] == "3.180"
+        assert anna.open()["failure"] == "invalid_json"
+        anna.confirm("extraction", peso_neonato="3")
+    assert (rows_of("o.csv")[0]["status"], rows_of("o.csv")[0]["peso_neonato"]) == ("ok", "3.000")
+
+
+@pytest.mark.parametrize(
+    ("task", "key", "typed"),
+    [("correction", "corrected", "=mended"), ("ner", "spans", '[[0,2,"pH"]]')],
+)
+def test_corrections_and_spans_are_reviewed_too(task, key, typed):
+    write_csv("n.csv", ["nota"], [["ps f"]])
+    apply("o.xlsx", task=task, notes="n.csv")
+    with at_review("o.xlsx") as person:
+        anna = person(desk="audit")
+        anna.open()
+        assert anna.confirm(task, **{key: typed})
+        assert anna.post("overview")["audit"]["wrong"] == 1
+    assert rows_of("o.xlsx")[0][key] in (typed, '[{"start": 0, "end": 2, "label": "pH"}]')
+    with pytest.raises(UserError, match=f"review of an output for {task}"):
+        apply("o.xlsx", notes="n.csv")
+
+
+def test_nobodys_work_is_written_over():
+    apply("o.csv")
+    decide("o.csv", pH="7,35")
+    Path("o.csv.review.sqlite").rename("aside")
+    with pytest.raises(UserError, match="holds a review's decisions"):
+        apply("o.csv")
+    Path("aside").rename("o.csv.review.sqlite")
+    opened = at_review("o.csv")
+    opened.__enter__()
+    Path("o.csv").write_text("mine")
+    with pytest.raises(UserError, match="decisions are kept"):
+        opened.__exit__(None, None, None)
+    assert Path("o.csv").read_text() == "mine"
+    Path("o.csv").unlink()
+    apply("o.csv")
+    assert rows_of("o.csv")[2]["pH"] == "7.35"
+
+
+def test_a_kill_between_the_table_and_its_record_costs_nothing():
+    apply("o.csv")
+    stale = record_path(Path("o.csv")).read_bytes()
+    decide("o.csv", pH="7,35")
+    record_path(Path("o.csv")).write_bytes(stale)
+    decide("o.csv", pH="7,2")
+    assert json.loads(record_path(Path("o.csv")).read_bytes())["review"]["rows_changed"] == 2
+
+
+def test_decisions_of_format_1_still_stand():
+    with closing(sqlite3.connect("o.csv.review.sqlite")) as book:
+        book.executescript(
+            (Path(__file__).with_name("formats") / "review-1.sql").read_text("utf-8")
+        )
+    apply("o.csv")
+    assert [rows_of("o.csv")[2][name] for name in ("pH", "reviewed_by")] == ["7.35", "Anna"]
+
+
+def test_failures_come_first_then_values_that_may_be_wrong_then_the_commonest():
+    answers = {
+        "clean": Answer(),
+        "loose": Answer(flags=[Flag("unclaimed_number")] * 4),
+        "lacking": Answer(flags=[Flag("missed")]),
+        "lacking often": Answer(flags=[Flag("twins")]),
+        "torn": Answer(flags=[Flag("conflict")]),
+        "failed": Answer("timeout"),
+    }
+    rows = dict.fromkeys(answers, 1) | {"lacking often": 5}
+    assert worst_first(answers, rows) == ["failed", "torn", "lacking often", "lacking", "loose"]
+
+
+def decided(texts, wrong):
+    return {one: Decision(Answer(), "", "", [], ["pH"] * (one in wrong)) for one in texts}
+
+
+def test_the_audit_gives_the_exact_interval_and_bounds_the_whole_table():
+    texts = [f"n{n}" for n in range(1000)] + ["torn"] * 250 + [""]
+    answers = dict.fromkeys(texts, Answer()) | {"torn": Answer(flags=[Flag("conflict")])}
+    drawn = audited(texts, answers, 100)
+    assert not {"torn", ""} & set(drawn)
+    decisions = decided(drawn, drawn[:5])
+    found = audit(texts, answers, decisions, 100)
+    rate, table = found.unflagged_rate, found.table_rate
+    assert (rate.value, rate.low, rate.high) == pytest.approx((0.05, 0.01643, 0.11283), abs=1e-5)
+    assert table.value is None
+    assert (table.low, table.high) == pytest.approx((11.43 / 1250, 357.83 / 1250), abs=1e-5)
+    after = audit(texts, answers, decisions | decided(["torn"], ["torn"]), 100)
+    assert after.table_rate.value == pytest.approx(45 / 1250)
+    del decisions[drawn[10]]
+    assert audit(texts, answers, decisions, 100).checked == 10
+
+
+def test_the_audits_interval_covers_the_truth_where_some_notes_fill_many_rows():
+    random, covered = np.random.default_rng(0), []
+    for _ in range(150):
+        texts = [f"n{n}" for n in random.zipf(1.3, 1500) % 900]
+        answers = dict.fromkeys(texts, Answer())
+        wrong = {one for one in answers if random.random() < 0.1}
+        decisions = decided(audited(texts, answers, 60), wrong)
+        rate = audit(texts, answers, decisions, 60).table_rate
+        left = wrong - decisions.keys()
+        covered.append(rate.low <= np.mean([one in left for one in texts]) <= rate.high)
+    assert np.mean(covered) >= 0.95

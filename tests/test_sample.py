@@ -1,0 +1,153 @@
+import random
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from helpers import NOTES, SECRET, in_process, write_jsonl
+from served import BOOK, at_annotate, read_lines, write_csv
+
+from cartella.errors import UserError
+from cartella.study.folder import Study
+
+
+def export(count=400, patients=150, shuffle=0):
+    """Note n has n words more than the shortest, and patients have several notes."""
+    dice = random.Random(1)
+    words = [["".join(dice.choices("abcdefgh", k=5)) for _ in range(n + 1)] for n in range(count)]
+    rows = [[f"r{n}", f"p{dice.randrange(patients)}", " ".join(words[n])] for n in range(count)]
+    random.Random(shuffle).shuffle(rows)
+    return rows
+
+
+def sampled(rows, *options, header=("id", "paziente", "nota")):
+    write_csv("notes.csv", header, rows)
+    sampled.said = in_process("sample", "notes.csv", "-o", "sample.jsonl", *options).output
+    return read_lines("sample.jsonl")
+
+
+def both_sides(notes, key):
+    dev, test = ({one[key] for one in notes if one["split"] == side} for side in ("dev", "test"))
+    return dev & test
+
+
+def test_the_default_is_the_twenty_longest_distinct_notes_and_eighty_others(clinic):
+    rows = export()
+    longest = next(one for one in rows if one[0] == "r399")
+    notes = sampled([*rows, ["again", "p999", longest[2].upper() + "  "], ["none", "p1", ""]])
+    by_kind = Counter((one["chosen"], one["split"]) for one in notes)
+    assert {one["id"] for one in notes if one["chosen"] == "longest"} == {
+        f"r{n}" for n in range(380, 400)
+    }
+    assert by_kind == {
+        ("longest", "dev"): 10,
+        ("longest", "test"): 10,
+        ("random", "dev"): 40,
+        ("random", "test"): 40,
+    }
+    assert len({one["group"] for one in notes}) < 100
+    assert not both_sides(notes, "group")
+    assert {one["chosen"] for one in notes[:20]} == {"longest", "random"}
+    assert [BOOK.stat().st_mode & 0o777, Path("sample.jsonl").stat().st_mode & 0o777] == [0o600] * 2
+
+
+def test_the_draw_follows_the_seed_and_not_the_order_of_the_rows(clinic):
+    first = sampled(export(), "--longest=3", "--random=17", "--test-share=0.25")
+    assert Counter(one["split"] for one in first) == {"dev": 15, "test": 5}
+    sizes = ["--longest=3", "--random=17", "--test-share=0.25", "--replace"]
+    assert sampled(export(shuffle=5), *sizes) == first
+    other = sampled(export(), *sizes, "--seed=1")
+    assert 3 <= len({one["id"] for one in other} & {one["id"] for one in first}) < 10
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_no_patient_is_on_both_sides_over_several_batches(clinic, seed):
+    rows = [[patient, text] for _, patient, text in export(120, patients=25)]
+    header = "id", "nota"
+    sampled(rows, "--longest=5", "--random=10", f"--seed={seed}", header=header)
+    sampled(rows, "--add", "--random=20", "--test-share=1", header=header)
+    notes = sampled(rows, "--add", "--disagreed=10", header=header)
+    assert len({one["text"] for one in notes}) == len(notes) > 35
+    assert {one["split"] for one in notes if one["batch"] == 3} == {"dev"}
+    assert not both_sides(notes, "id")
+
+
+def test_a_note_that_was_copied_forward_stays_with_its_copy(clinic):
+    texts = [text for *_, text in export(50) if text.count(" ") > 30]
+    rows = [[one] for text in texts for one in (text, f"{text} oggi bene", text.replace(" ", ", "))]
+    notes = sampled(rows, header=["nota"])
+    assert {one["split"] for one in notes} == {"dev", "test"}
+    assert not both_sides([one | {"start": one["text"][:5]} for one in notes], "start")
+    assert "Only 57 notes of the 100" in sampled.said
+
+
+def test_a_sample_is_never_drawn_over_by_accident(clinic):
+    first = sampled(export())
+    assert sampled(export()) == first
+    with pytest.raises(UserError, match="has a sample already"):
+        sampled(export(), "--seed=1")
+    with at_annotate() as person:
+        anna = person()
+        assert anna.open()["text"] == first[0]["text"]
+        anna.type(pH="7")
+    with pytest.raises(UserError, match="labelling has begun"):
+        sampled(export(), "--replace")
+
+
+def test_the_list_is_not_written_over_labels_or_among_the_gold(clinic):
+    sampled(export())
+    write_jsonl(Path("sample.jsonl"), [one | {"corrected": "x"} for one in sampled(export())])
+    with pytest.raises(UserError, match="holds other data"):
+        sampled(export())
+    with pytest.raises(UserError, match="would be read as gold"):
+        in_process("sample", "notes.csv", "-o", BOOK.with_name("list.csv"))
+
+
+def test_earlier_gold_and_examples_are_not_sampled_and_patients_keep_their_side(clinic, obstetrics):
+    gold = [one | {"group": f"p{n}", "split": "test"} for n, one in enumerate(NOTES)]
+    write_jsonl(BOOK.with_name("mine.jsonl"), gold)
+    rows = [*export(30, patients=8), ["a", "q", NOTES[0]["text"]]]
+    notes = sampled([*rows, ["b", "q", obstetrics.examples[0].text]], "--test-share=0")
+    assert len(notes) == 30
+    assert {one["group"] for one in notes if one["split"] == "test"} == {"p0", "p1", "p2", "p3"}
+    assert SECRET not in sampled.said
+
+
+def test_a_sample_alone_leaves_the_shipped_gold_in_use(clinic):
+    sampled(export())
+    assert not Study.find(clinic).domain("obstetrics").private
+
+
+def test_a_later_batch_has_the_notes_on_which_the_systems_differ(clinic):
+    rows = [[f"n{n}", f"p{n}", f"ps f peso {3000 + n}"] for n in range(40)]
+    first = {one["id"] for one in sampled(rows, "--longest=0", "--random=4")}
+    disputed = sorted({row[0] for row in rows} - first)[10:13]
+    usual = {"tipologia_parto": "ps", "sesso": "femmina"}
+    answers = [
+        {"id": own, "fields": usual | {"peso_neonato": "2" if own in disputed else text[-4:]}}
+        for own, _, text in rows
+    ]
+    write_jsonl(Path("other.jsonl"), answers)
+    notes = sampled(rows, "--add", "--disagreed=3", "--answers=other.jsonl")
+    assert sorted(one["id"] for one in notes if one["batch"] == 2) == disputed
+    assert "disagree on 3 of 36 notes" in sampled.said
+
+
+def test_with_no_other_system_the_rules_doubts_choose(clinic):
+    rows = [[f"n{n}", f"p{n}", f"ps f peso {3000 + n}"] for n in range(20)]
+    sampled(rows, "--longest=0", "--random=2")
+    notes = sampled([*rows, ["torn", "q", "ph 7,1 ph 7,3"]], "--add", "--disagreed=1")
+    assert notes[-1]["id"] == "torn"
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--test-share=50"], "from 0 to 1"),
+        (["--longest=0", "--random=0"], "no note"),
+        (["--group-column=cf"], "no column 'cf'"),
+        (["--model=rules"], "--disagreed"),
+    ],
+)
+def test_a_mistaken_call_is_explained(clinic, options, message):
+    with pytest.raises(UserError, match=message):
+        sampled(export(5), *options)

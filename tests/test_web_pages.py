@@ -1,0 +1,277 @@
+"""The whole path, by keyboard, in Chromium."""
+
+import csv
+import json
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from forked import run_pytest
+from helpers import SECRET, figures, in_process, wait_until
+from playwright.sync_api import expect
+from served import BOOK, read_lines, write_csv
+
+HEADER = ["id", "nota", "split"]
+expect.set_options(timeout=20_000)
+
+
+@pytest.fixture
+def visit(clinic, chromium):
+    """Open a link in a new tab of one browser. No tab may fail, or reach for another server."""
+    browser, faults = chromium.new_context(viewport={"width": 1366, "height": 660}), []
+
+    def open_tab(app, who="Anna"):
+        page = browser.new_page()
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("request", lambda one: one.url.startswith(app.origin) or faults.append(one.url))
+        page.on("console", lambda one: "Policy" in one.text and faults.append(one.text))
+        page.goto(app.link)
+        enter(page, who)
+        return page
+
+    yield open_tab
+    assert faults == []
+
+
+def enter(page, who):
+    expect(page.locator("#who-name")).to_be_focused()
+    page.keyboard.type(f"{who}\n")
+    expect(page.locator("#who")).to_have_text(who)
+
+
+def at(page, position):
+    expect(page.locator(f'.sheet[data-position="{position}"]')).to_be_visible()
+
+
+def field(page, name):
+    return page.locator(f"#field-{name}")
+
+
+def reading(page, name):
+    return page.locator(f'output[for="field-{name}"]')
+
+
+def fill_in(page, **values):
+    """From the field that has the caret, and onwards with Enter."""
+    for name, value in values.items():
+        for _ in range(30):
+            if page.evaluate("document.activeElement.id") == f"field-{name}":
+                break
+            page.keyboard.press("Enter")
+        expect(field(page, name)).to_be_focused()
+        page.keyboard.type(value)
+
+
+def press(page, *keys):
+    for key in keys:
+        page.keyboard.press(key)
+
+
+def saved(page):
+    expect(page.locator("#saved")).to_have_attribute("data-state", "saved")
+
+
+def test_from_a_csv_through_a_killed_server_to_a_benchmark(serve, visit):
+    weights = range(3100, 3500, 10)
+    write_csv("export.csv", ["paziente", "nota"], [[f"p{n}", f"ps f peso{n}"] for n in weights])
+    in_process("sample", "export.csv", "--longest=1", "--random=3")
+    app = serve("annotate", "export.csv", "--no-browser")
+    page, noted = visit(app), {}
+    for position in range(1, 5):
+        at(page, position)
+        text = page.locator("#note").inner_text()
+        expect(page.locator("#corrected")).to_be_focused()
+        press(page, "Control+Space")
+        expect(page.locator("#corrected")).to_have_value(text.replace("ps", "parto spontaneo"))
+        press(page, "Shift+End")
+        page.keyboard.type(f" femminile peso {text[-4:]}")
+        press(page, "Control+Enter")
+        expect(field(page, "codice_ambulatoriale")).to_be_focused()
+        fill_in(page, tipologia_parto="s", sesso="f", peso_neonato=text[-4:-2])
+        if position == 2:
+            saved(page)
+            app.kill()
+            page.keyboard.type(text[-2:])
+            expect(page.locator("#alarm")).to_contain_text("non sono salvate")
+            press(page, "Control+Enter")
+            app = serve("annotate", "export.csv", "--no-browser")
+            expect(page.locator("#alarm")).to_contain_text("nuovo link")
+            visit(app).close()
+            expect(page.locator("#alarm")).to_be_hidden()
+            at(page, 2)
+        else:
+            page.keyboard.type(text[-2:])
+        noted[text] = f"{text[-4]}.{text[-3:]}"
+        expect(reading(page, "peso_neonato")).to_have_text(f"{text[-4]},{text[-3:]} kg")
+        press(page, "Control+Enter")
+    expect(page.locator("#card-label")).to_contain_text("4 su 4 completate")
+    assert "Anna: 4 of 4 notes done" in app.stop()
+    assert {row["text"]: row["fields"]["peso_neonato"] for row in read_lines()} == noted
+    run_pytest("benchmarks", "--model=rules", "-m=not ner").assert_outcomes(passed=2)
+    for metric in ("norm_f1", "word_f1"):
+        line = figures(Path.cwd(), metric)["rules", "lexer"]
+        assert (float(line["value"]), line["notes"]) == (1, "2")
+
+
+def test_what_is_typed_with_no_server_outlives_the_tab_and_is_not_stored_in_the_clear(serve, visit):
+    write_csv("notes.csv", HEADER, [["a", "ps", "dev"], ["b", "tc", "dev"]])
+    app = serve("annotate", "notes.csv", "--no-browser")
+    page = visit(app)
+    at(page, 1)
+    press(page, "Alt+n")
+    at(page, 2)
+    page.keyboard.type("before ")
+    saved(page)
+    page.reload()
+    at(page, 2)
+    expect(page.locator("#corrected")).to_have_value("before tc")
+    assert "token" not in page.url
+    app.kill()
+    page.locator("#corrected").fill(SECRET)
+    expect(page.locator("#saved")).to_have_text("NON SALVATO")
+    wait_until(lambda: page.evaluate("localStorage.length"))
+    [stored] = page.evaluate("Object.values(localStorage).map(atob)")
+    assert SECRET not in stored
+    page.close()
+    page = visit(serve("annotate", "notes.csv", "--no-browser"))
+    at(page, 2)
+    expect(page.locator("#corrected")).to_have_value(SECRET)
+    assert page.evaluate("localStorage.length") == 0
+
+
+def test_a_save_that_the_disk_refuses_is_shown_and_sent_again(serve, visit):
+    write_csv("notes.csv", HEADER, [["a", "ps", "dev"]])
+    page = visit(serve("annotate", "notes.csv", "--no-browser", "--language=en"))
+    at(page, 1)
+    with closing(sqlite3.connect(BOOK, isolation_level=None)) as book:
+        book.execute(
+            "CREATE TRIGGER t BEFORE INSERT ON changes BEGIN SELECT RAISE(FAIL, 'full'); END"
+        )
+        page.keyboard.type("x")
+        expect(page.locator("#alarm")).to_contain_text("full. Check the disk's space")
+        book.execute("DROP TRIGGER t")
+        saved(page)
+        assert book.execute("SELECT value FROM changes").fetchall() == [("xps",)]
+
+
+def test_two_tabs_show_both_values_and_confirm_neither_unseen(serve, visit):
+    write_csv("notes.csv", HEADER, [["a", "ph 7,2", "dev"]])
+    app = serve("annotate", "notes.csv", "--no-browser", "--task=extraction", "--language=en")
+    one, other = visit(app), visit(app)
+    at(one, 1), at(other, 1)
+    fill_in(one, sesso="f")
+    expect(field(other, "sesso")).to_have_value("f")
+    other.route("**/api/look", lambda route: route.abort())
+    fill_in(one, pH="7,1")
+    saved(one)
+    fill_in(other, pH="7,3")
+    expect(other.locator(".offer.displaced")).to_contain_text("7,1")
+    expect(field(one, "pH")).to_have_value("7,3")
+    press(other, "Alt+a", "Control+Enter")
+    wait_until(read_lines)
+    assert read_lines()[0]["fields"] == {"pH": "7.1", "sesso": "F"}
+
+
+def test_markup_is_text_and_spans_are_marked_by_keys(serve, visit):
+    text = '🙂 <script>alert(1)</script><img src=x onerror="alert(2)"> apgar89'
+    write_csv("notes.csv", HEADER, [["<b>a</b>", text, "dev"]])
+    page = visit(serve("annotate", "notes.csv", "--no-browser", "--task=ner"), "<i>Anna")
+    expect(page.locator("#note")).to_have_text(text)
+    press(page, "End", "<")
+    page.keyboard.type("apgar1\n")
+    press(page, ">")
+    page.keyboard.type("secondo\n")
+    press(page, "Home", "Shift+ArrowRight")
+    page.keyboard.type("medico\n")
+    expect(page.locator("[data-label]")).to_have_count(3)
+    saved(page)
+    press(page, "Home", "Delete", "Alt+h")
+    expect(page.locator("dialog")).to_contain_text("🙂 < → Medico")
+    assert page.locator("body :is(script, img, i)").count() == 0
+    press(page, "Escape", "Control+Enter")
+    wait_until(read_lines)
+    spans = [(one["label"], text[one["start"] : one["end"]]) for one in read_lines()[0]["spans"]]
+    assert spans == [("apgar1", "8"), ("apgar2", "9")]
+
+
+def test_suggestions_skipping_mending_and_settling(serve, visit):
+    write_csv("notes.csv", HEADER, [["a", "peso 3180", "dev"], ["b", "peso 2900", "test"]])
+    app = serve("annotate", "notes.csv", "--no-browser", "--task=extraction", "--suggest=rules")
+    page = visit(app)
+    at(page, 1)
+    press(page, "Alt+l")
+    expect(page.locator(".offer")).to_have_text("suggested3.180 kg")
+    fill_in(page, peso_neonato="")
+    press(page, "Alt+a")
+    fill_in(page, pH="72")
+    press(page, "Control+Enter")
+    expect(page.locator(".problem")).to_have_text("pH: a number from 6 to 8.")
+    page.keyboard.type("?")
+    press(page, "Control+Enter")
+    at(page, 2)
+    expect(page.locator(".offer")).to_have_count(0)
+    press(page, "Alt+b")
+    at(page, 1)
+    fill_in(page, diabete="n")
+    expect(reading(page, "diabete")).to_have_text("denied")
+    press(page, "Alt+n")
+    at(page, 2)
+    fill_in(page, peso_neonato="2900")
+    press(page, "Control+Enter")
+    expect(page.locator("#card-label")).to_contain_text("2 of 2 done")
+    press(page, "Alt+w")
+    enter(page, "Bruno")
+    at(page, 1)
+    press(page, "Alt+k")
+    page.keyboard.type("unsure")
+    press(page, "Alt+s")
+    at(page, 2)
+    expect(field(page, "peso_neonato")).to_have_value("")
+    fill_in(page, peso_neonato="2,8")
+    press(page, "Control+Enter")
+    expect(page.locator(".agreement")).to_contain_text("Birth weight")
+    expect(page.locator("#card-label")).to_contain_text("unsure")
+    press(page, "Alt+q")
+    expect(field(page, "peso_neonato")).to_be_focused()
+    press(page, "Alt+a", "Control+Enter")
+    expect(page.locator("#card-settle")).to_contain_text("1 of 1 done")
+    app.stop()
+    first, second = read_lines()
+    assert first["fields"] == {"peso_neonato": "3.180", "diabete": "no"}
+    assert (first["unscored"], first["cartella_annotate"]["accepted"]) == (["pH"], ["peso_neonato"])
+    assert second["fields"] == {"peso_neonato": "2.900"}
+
+
+def test_through_review_to_a_changed_table_and_its_error_rate(serve, visit):
+    rows = [
+        ["tc 4471 x 250"],
+        *([f"ps f peso {3000 + n}"] for n in range(9)),
+        ["f ph 7,10 ph 7,35"],
+    ]
+    write_csv("notes.csv", ["nota"], rows)
+    in_process("apply", "extraction", "notes.csv", "-o", "values.csv")
+    app = serve("review", "values.csv", "--no-browser", "--audit=2", "--language=en")
+    page = visit(app)
+    expect(field(page, "pH")).to_be_focused()
+    expect(page.locator("#note mark.lit")).to_have_text(["7,10", "7,35"])
+    press(page, "Alt+a", "Control+Enter")
+    at(page, 2)
+    press(page, "Alt+q")
+    expect(page.locator("#note mark.evidence")).to_have_count(3)
+    fill_in(page, sesso="m")
+    expect(page.locator("#note mark.lit")).to_have_text("f")
+    press(page, "Control+Enter")
+    at(page, 2)
+    press(page, "Control+Enter")
+    expect(page.locator("#error-rate")).to_contain_text("50.0% 95% interval 1.3% to 98.7%")
+    saved(page)
+    app.kill()
+    for _ in ("as reviewed", "after a rerun"):
+        table = list(csv.DictReader(Path("values.csv").read_text("utf-8-sig").splitlines()))
+        assert (table[-1]["pH"], table[-1]["flags"]) == ("7.35", "")
+        verdicts = sorted(filter(None, (row["review"] for row in table)))
+        assert verdicts == ["changed: pH", "changed: sesso", "confirmed"]
+        record = json.loads(Path("values.csv.provenance.json").read_bytes())
+        assert record["review"]["audit"]["wrong_by_field"] == {"sesso": 1}
+        in_process("apply", "extraction", "notes.csv", "-o", "values.csv")
