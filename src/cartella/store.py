@@ -4,7 +4,6 @@ It is the cache, the resume log and the provenance. It holds patient text.
 """
 
 import json
-import sqlite3
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -18,13 +17,13 @@ import filelock
 from cartella.backends.chat import InstalledModel, Reply, Request, Status
 from cartella.errors import UserError
 from cartella.hashing import fingerprint
+from cartella.tables.database import Database
 from cartella.tables.text import keep_private
 
 FILE_NAME = "store.sqlite"
 FORMAT_VERSION = 2
 # Makes a new store, and brings one of format 1 up to date: its `test` results become looks.
-SCHEMA = f"""
-BEGIN IMMEDIATE;
+SCHEMA = """
 CREATE TABLE IF NOT EXISTS replies (
     key TEXT PRIMARY KEY, created TEXT NOT NULL,
     model TEXT NOT NULL, digest TEXT NOT NULL, server_version TEXT NOT NULL,
@@ -48,8 +47,6 @@ INSERT OR IGNORE INTO looks SELECT
     NULL
 FROM results
 WHERE json_extract(body, '$.scope.split') = 'test' AND json_type(body, '$.setup') = 'object';
-PRAGMA user_version = {FORMAT_VERSION};
-COMMIT;
 """
 REPLY_COLUMNS = (
     "status",
@@ -82,12 +79,12 @@ def reply_key(model: InstalledModel, request: Request) -> str:
 class Store:
     """Each write is its own transaction, on disk before the next request is sent."""
 
-    def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
-        self._connection = connection
-        self._path, self._lock = path, threading.Lock()
+    def __init__(self, file: Database) -> None:
+        self._connection = file.connect(SCHEMA, FORMAT_VERSION)
+        self._file, self._lock = file, threading.Lock()
 
     def _execute(self, query: str, *values: object) -> list[Any]:
-        with self._lock, _explained(self._path):
+        with self._lock, self._file.explained():
             return self._connection.execute(query, values).fetchall()
 
     def close(self) -> None:
@@ -143,32 +140,12 @@ class Store:
 
 
 @contextmanager
-def _explained(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (sqlite3.Error, OSError) as error:
-        raise UserError(
-            f"{path}: {error}. Check the disk's space and permissions. "
-            "If the file is damaged, restore it from a backup, or move it aside to start afresh."
-        ) from None
-
-
-@contextmanager
 def open_store(folder: Path) -> Iterator[Store]:
     keep_private(folder)
-    path = folder / FILE_NAME
-    with _explained(path):
-        path.touch(mode=0o600)
-        connection = sqlite3.connect(
-            path, isolation_level=None, timeout=60, check_same_thread=False
-        )
-    with closing(Store(connection, path)) as store:
-        with _explained(path):
-            version = connection.execute("PRAGMA user_version").fetchone()[0]
-            if version < FORMAT_VERSION:
-                connection.executescript(SCHEMA)
-        if version > FORMAT_VERSION:
-            raise UserError(f"{path}: was written by a newer cartella. Upgrade cartella.")
+    file = Database(
+        folder / FILE_NAME, "restore it from a backup, or move it aside to start afresh"
+    )
+    with closing(Store(file)) as store:
         yield store
 
 

@@ -1,7 +1,6 @@
 """The book: a SQLite log of who typed what, and when. It only grows, and holds patient text."""
 
 import json
-import sqlite3
 import threading
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -10,12 +9,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from cartella.errors import UserError
-from cartella.tables.writing import OWNER_ONLY
+from cartella.tables.database import Database
 
 FORMAT_VERSION = 1
-SCHEMA = f"""
-BEGIN IMMEDIATE;
+SCHEMA = """
 CREATE TABLE IF NOT EXISTS changes (
     number INTEGER PRIMARY KEY, at TEXT NOT NULL, who TEXT NOT NULL,
     sheet TEXT NOT NULL, note TEXT NOT NULL, key TEXT NOT NULL, value TEXT NOT NULL,
@@ -26,8 +23,6 @@ CREATE INDEX IF NOT EXISTS accepted ON changes (sheet, note, key) WHERE origin !
 CREATE TABLE IF NOT EXISTS facts (
     kind TEXT NOT NULL, key TEXT NOT NULL, body TEXT NOT NULL, PRIMARY KEY (kind, key)
 );
-PRAGMA user_version = {FORMAT_VERSION};
-COMMIT;
 """
 # The sheet that everybody writes on. Any other is one person's, and has their name.
 SHARED = ""
@@ -56,8 +51,9 @@ Cells = Mapping[str, Change]
 class Book:
     """Several threads and processes may have one open. Use it inside `held`."""
 
-    def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
-        self.path, self._connection, self._lock = path, connection, threading.RLock()
+    def __init__(self, file: Database) -> None:
+        self.path, self._file, self._lock = file.path, file, threading.RLock()
+        self._connection = file.connect(SCHEMA, FORMAT_VERSION)
         self._forget()
 
     def _forget(self) -> None:
@@ -77,7 +73,7 @@ class Book:
     @contextmanager
     def held(self) -> Iterator["Book"]:
         """One transaction, which is on disk when the block ends."""
-        with self._lock, _explained(self.path):
+        with self._lock, self._file.explained():
             self._connection.execute("BEGIN IMMEDIATE")
             before = self._connection.total_changes
             try:
@@ -156,31 +152,6 @@ class Book:
 
 
 @contextmanager
-def _explained(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except sqlite3.Error as error:
-        raise UserError(
-            f"{path}: {error}. Check the disk's space and permissions. "
-            "If the file is damaged, restore it from a backup."
-        ) from None
-
-
-@contextmanager
 def open_book(path: Path) -> Iterator[Book]:
-    try:
-        path.touch(mode=OWNER_ONLY)
-    except OSError as error:
-        raise UserError(f"{path}: cannot be written ({error.strerror}).") from None
-    with _explained(path):
-        connection = sqlite3.connect(
-            path, isolation_level=None, timeout=10, check_same_thread=False
-        )
-    with closing(Book(connection, path)) as book:
-        with _explained(path):
-            version = connection.execute("PRAGMA user_version").fetchone()[0]
-            if version < FORMAT_VERSION:
-                connection.executescript(SCHEMA)
-        if version > FORMAT_VERSION:
-            raise UserError(f"{path}: was written by a newer cartella. Upgrade cartella.")
+    with closing(Book(Database(path, "restore it from a backup"))) as book:
         yield book

@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cartella.backends.encoder import VERSION, embed_all, load, revision
-from cartella.errors import UserError
 from cartella.hashing import fingerprint
 from cartella.run.progress import tracked
 from cartella.study.folder import Study
 from cartella.study.roster import Encoder
+from cartella.tables.database import Database
 from cartella.tables.text import keep_private
 
 Vectors = NDArray[np.float32]
@@ -22,11 +22,8 @@ Show = Callable[[str], None]
 
 FILE_NAME = "embeddings.sqlite"
 FORMAT_VERSION = 1
-SCHEMA = f"""
-BEGIN IMMEDIATE;
+SCHEMA = """
 CREATE TABLE IF NOT EXISTS vectors (key TEXT PRIMARY KEY, vector BLOB NOT NULL);
-PRAGMA user_version = {FORMAT_VERSION};
-COMMIT;
 """
 STORED = "<f4"
 # Batches of equal length take about equally long, so the time left can be told from them.
@@ -56,6 +53,7 @@ class Embedder:
             missing = [text for text in keys if text not in found]
             for made in self._made(missing, show):
                 with cache:
+                    cache.execute("BEGIN")
                     rows = [(keys[text], blob) for text, blob in made.items()]
                     cache.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", rows)
                 found |= made
@@ -92,18 +90,6 @@ def _batches(texts: list[str]) -> Iterator[list[str]]:
 @contextmanager
 def _opened(folder: Path) -> Iterator[sqlite3.Connection]:
     keep_private(folder)
-    path = folder / FILE_NAME
-    try:
-        path.touch(mode=0o600)
-        with closing(sqlite3.connect(path, timeout=60)) as cache:
-            (version,) = cache.execute("PRAGMA user_version").fetchone()
-            if version > FORMAT_VERSION:
-                raise UserError(f"{path}: was written by a newer cartella. Upgrade cartella.")
-            if version < FORMAT_VERSION:
-                cache.executescript(SCHEMA)
-            yield cache
-    except (sqlite3.Error, OSError) as error:
-        raise UserError(
-            f"{path}: {error}. Check the disk's space and permissions. "
-            "If the file is damaged, delete it: it is only a cache."
-        ) from None
+    file = Database(folder / FILE_NAME, "delete it: it is only a cache")
+    with closing(file.connect(SCHEMA, FORMAT_VERSION)) as cache, file.explained():
+        yield cache
