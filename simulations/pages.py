@@ -15,7 +15,9 @@ from cartella.study.scaffold import init_study
 from cartella.tables.writing import write_table
 from simulations.export import COLUMNS, COMMAND, invent_export
 
-MOVES = 200
+MOVES = 100
+# The page takes a quicker confirmation for a slip.
+PAUSE_SECONDS = 0.65
 # From the key going down to the frame after the one that has the new note.
 STOPWATCH = """() => {
   window.taken = [];
@@ -53,9 +55,9 @@ def _page(browser: Browser, folder: Path, *call: str) -> Iterator[Page]:
 def _moves(page: Page, key: str) -> float:
     before = page.evaluate("taken.length")
     for count in range(before, before + MOVES):
+        time.sleep(PAUSE_SECONDS)
         page.keyboard.press(key)
         page.evaluate(SHOWN, count)
-        time.sleep(0.05)
     median, most, worst = np.percentile(page.evaluate("taken")[before:], [50, 95, 100])
     print(f"  {key}: median {median:.0f} ms, 95th percentile {most:.0f}, longest {worst:.0f}")
     return float(median)

@@ -117,10 +117,11 @@ def browse(chromium):
 
 
 @pytest.fixture
-def clinic(pytester):
+def clinic(tmp_path, monkeypatch):
     """A new study, as the working folder, with no gold of its own."""
-    init_study(pytester.path)
-    return pytester.path
+    init_study(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
 
 
 @pytest.fixture

@@ -55,7 +55,7 @@ def test_a_difference_is_unscored_until_it_is_settled_and_again_if_a_label_chang
         assert fifth() == (None, ["diabete"])
         judge = person("Carla", "settle")
         offered = [{"origin": "Anna", "value": "sì"}, {"origin": "Bruno", "value": ""}]
-        assert judge.open()["options"] == {"field:diabete": offered}
+        assert judge.open()["state"]["options"] == {"field:diabete": offered}
         assert not judge.confirm("extraction")
         assert judge.confirm("extraction", diabete="sì")
         assert fifth() == ("sì", [])
@@ -69,14 +69,46 @@ def test_a_difference_is_unscored_until_it_is_settled_and_again_if_a_label_chang
         assert fifth() == (None, ["diabete"])
 
 
-def test_giving_in_after_seeing_the_other_does_not_raise_the_agreement():
+def test_a_changed_label_reopens_its_own_field_and_no_other():
+    with at_annotate() as person:
+        for who, weight, sex in (("Anna", "3100", "f"), ("Bruno", "3700", "m")):
+            one = person(who)
+            one.open()
+            one.confirm("extraction", peso_neonato=weight, sesso=sex, reparto="1")
+        judge = person("Carla", "settle")
+        judge.open()
+        judge.confirm("extraction", peso_neonato="3700", sesso="f", reparto="2")
+        one.confirm("extraction", peso_neonato="3100", pH="7")
+        person.office.publish()
+        settled = {"peso_neonato": "3.100", "sesso": "F", "reparto": "2"}
+        assert (read_lines()[0]["fields"], read_lines()[0]["unscored"]) == (settled, ["pH"])
+        assert judge.open()["state"]["typed"]["field:pH"] is None
+        assert judge.confirm("extraction", pH="")
+        person.office.publish()
+        assert (read_lines()[0]["fields"], read_lines()[0]["unscored"]) == (settled, [])
+        for who in ("Anna", "Bruno"):
+            person(who).post("confirm", note=one.state["note"], task="extraction", shown=None)
+    assert read_lines() == []
+
+
+def test_giving_in_once_they_differ_does_not_raise_the_agreement():
     with at_annotate() as person:
         _, bruno = label_twice(person)
-        person("Bruno", "settle").open()
         bruno.open(5)
         bruno.confirm("extraction", diabete="sì")
         assert by_field(bruno)[1]["diabete"]["kappa"] == pytest.approx(KAPPA)
     assert read_lines()[4]["fields"]["diabete"] == "sì"
+
+
+def test_a_third_annotator_counts_on_every_note_but_those_they_saw_settled():
+    with at_annotate() as person:
+        label_twice(person)
+        for position in (1, 2, 3):
+            person("Anna", "settle").open(position)
+        person("Carla", "settle").open()
+        found = label(person, "Carla", BRUNO, "300{}").post("overview")["agreement"]
+    assert [one["notes"] for one in found] == [10, 9, 9]
+    assert [one["score"]["value"] == 1 for one in found] == [False, False, True]
 
 
 def test_labels_made_with_suggestions_are_no_evidence_of_agreement():

@@ -5,7 +5,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from helpers import NOTES, SECRET, edit, write_jsonl
+from helpers import NOTES, SECRET, edit, in_process, write_jsonl
 from served import BOOK, GOLD, at_annotate, read_lines, write_csv
 
 from cartella.errors import UserError
@@ -59,16 +59,52 @@ def test_a_value_that_cannot_be_read_is_kept_but_cannot_be_confirmed():
     assert not GOLD.exists()
 
 
-def test_an_edit_withdraws_the_label_so_that_half_a_number_is_never_gold():
+def test_a_label_stands_until_its_edit_is_confirmed_so_half_a_number_is_never_gold():
     with at_annotate() as person:
         anna = person()
         anna.open(2)
         anna.confirm("extraction", peso_neonato="2900")
+        anna.type(peso_neonato="3")
+        state = person().open()["state"]
+        assert (state["amended"], state["done"]) == (["extraction"], [])
+        assert "Not confirmed again since an edit: 1 note" in "".join(person.office.summary())
         person.office.publish()
         assert gold()["b"].fields == {"peso_neonato": "2.900"}
-        anna.type(peso_neonato="3")
-        assert person().open()["position"] == 2
+        anna.post("confirm", task="extraction", shown=None)
     assert not GOLD.exists()
+
+
+def test_a_draft_that_arrives_late_does_not_replace_newer_work():
+    with at_annotate() as person:
+        anna = person()
+        anna.open()
+        anna.confirm("extraction", peso_neonato="3100")
+        late = {"key": "field:peso_neonato", "value": "31", "page": "closed", "late": True}
+        state = anna.post("save", edits=[late])["state"]
+        assert (state["typed"][late["key"]], state["done"]) == ("3100", ["extraction"])
+        assert state["displaced"] == {late["key"]: "31"}
+        assert anna.post("history")["changes"][0]["value"] == "31"
+
+
+def test_why_a_note_was_skipped_reaches_the_gold_file():
+    with at_annotate() as person:
+        anna = person()
+        anna.open()
+        anna.type(comment="di un'altra paziente")
+        anna.open("onward", skip=True)
+        anna.confirm("correction")
+    assert read_lines()[0]["cartella_annotate"]["comments"] == {"Anna": "di un'altra paziente"}
+    assert not any(map(gold()["a"].labelled_for, Task))
+
+
+def test_a_sample_drawn_meanwhile_stops_notes_whose_split_it_did_not_know():
+    with at_annotate() as person:
+        anna = person()
+        anna.open()
+        write_csv("later.csv", HEADER, [["a", "altra nota", "test"]])
+        in_process("sample", "later.csv")
+        with pytest.raises(UserError, match="sample changed"), person.office.book.held():
+            person.office.desks["label"].put("Anna", anna.state["note"], "corrected", "x")
 
 
 def test_spans_count_code_points_and_are_gold_only_if_somebody_marked_them():
@@ -81,7 +117,7 @@ def test_spans_count_code_points_and_are_gold_only_if_somebody_marked_them():
     assert read_lines()[0]["spans"] == [{"start": 5, "end": 9, "label": "pH", "text": "7,21"}]
     with at_annotate(tasks=[Task.NER]) as person:
         anna = person()
-        assert anna.open(1)["tasks"] == ["ner"]
+        assert anna.open(1)["state"]["tasks"] == ["ner"]
         assert anna.confirm("ner")
     assert gold()["a"].spans == ()
 
@@ -129,13 +165,13 @@ def test_history_keeps_what_was_deleted_and_not_each_keystroke():
 
 def test_suggestions_are_off_by_default_and_never_sent_for_a_test_note():
     with at_annotate() as person:
-        assert person().open(1)["options"] == {}
+        assert person().open(1)["state"]["options"] == {}
     with at_annotate(suggest="rules") as person:
         anna = person()
         view = anna.open(2)
-        assert view["options"] == {}
+        assert view["state"]["options"] == {}
         assert "cesareo" not in json.dumps(view | {"hints": []})
-        options = anna.open(1)["options"]
+        options = anna.open(1)["state"]["options"]
         assert options["field:peso_neonato"] == [{"origin": "rules", "value": "3.180"}]
         assert anna.state["typed"]["field:peso_neonato"] == ""
         anna.type(origin="rules", peso_neonato="3.180")

@@ -54,6 +54,8 @@ def test_not_mentioned_denied_and_unreadable_are_three_things(reader):
     found = [reader.field("diabete", typed) for typed in (" ", "n", "negato", "?")]
     assert [one.state for one in found] == ["empty", "denied", "denied", "unreadable"]
     assert found[1].value == "no"
+    found = [reader.field("reparto", typed) for typed in ("Non indicato", "illeggibile")]
+    assert [one.state for one in found] == ["empty", "unreadable"]
 
 
 @pytest.mark.parametrize(
@@ -72,6 +74,8 @@ def test_not_mentioned_denied_and_unreadable_are_three_things(reader):
         ("diabete", "non so"),
         ("diabete", "sì/no"),
         ("dottore", "dr."),
+        ("diabete", "no?"),
+        ("reparto", "no"),
     ],
 )
 def test_what_could_be_several_things_is_not_guessed(reader, name, typed):

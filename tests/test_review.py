@@ -1,16 +1,16 @@
 import json
 import sqlite3
 from contextlib import closing
-from datetime import date
+from datetime import date, time, timedelta
 from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import SECRET, in_process, write_jsonl
+from helpers import SECRET, in_process, wait_until, write_jsonl
 from served import at_review, read_lines, write_csv
 
-from cartella.corpus.audit import audit, audited
+from cartella.corpus.audit import audit, audit_order
 from cartella.corpus.decisions import Decision
 from cartella.corpus.provenance import record_path
 from cartella.errors import UserError
@@ -25,10 +25,10 @@ TORN = f"dr {SECRET} ph 7,10 ph 7,35 peso 3180"
 COLUMNS = ["id", "reparto", "giorno", "dose", "nota"]
 ROWS = [
     ["007", "=A1", date(2020, 1, 2), Decimal("1.50"), "03 ps f peso3300 apgar 8/9 il 3/4/2021"],
-    ["008", "b", None, -1e-05, "tc 4471 x"],
+    ["008", "b", time(3, 4), -1e-05, "tc 4471 x"],
     ["009", None, date(2020, 1, 3), 2.5, TORN],
     ["010", "d", None, None, None],
-    ["011", "-3 kg", None, None, TORN],
+    ["011", "-3 kg", timedelta(hours=30), None, TORN],
     ["012", "f", None, None, "-3 kg; be -2,5 lat 3,0"],
 ]
 
@@ -71,10 +71,47 @@ def test_a_decision_changes_its_rows_and_no_other_cell_as_a_rerun_does(call):
         assert json.loads(changed.pop("evidence")).keys() == {"dottore", "peso_neonato"}
         assert changed == {"pH": "7,35" if options else "7.35", "sesso": "M", "flags": ""}
         assert (new["review"], new["reviewed_by"]) == ("changed: pH, sesso", "Anna")
-    assert "decisions stand in 2 rows, and change 2" in apply(out, *options)
+    assert "2 rows decided, 2 changed" in apply(out, *options)
     assert rows_of(out) == after
     assert SECRET not in record_path(Path(out)).read_text()
     assert Path(f"{out}.review.sqlite").stat().st_mode & 0o777 == 0o600
+
+
+def test_a_value_that_stands_is_no_change_though_the_table_dropped_its_zero():
+    apply("o.parquet")
+    decide("o.parquet")
+    apply("o.parquet")
+    assert rows_of("o.parquet")[2]["review"] == "confirmed"
+
+
+def test_a_workbook_keeps_its_times_and_durations():
+    apply("o.xlsx")
+    assert [rows_of("o.xlsx")[at]["giorno"] for at in (1, 4)] == [time(3, 4), timedelta(hours=30)]
+
+
+def test_an_unconfirmed_edit_and_a_rerun_meanwhile_leave_the_decisions_in_the_table():
+    apply("o.csv")
+    with at_review("o.csv") as person:
+        anna = person()
+        anna.open(1)
+        anna.confirm("extraction", pH="7,2")
+        wait_until(lambda: "review" in rows_of("o.csv")[0] and record_path(Path("o.csv")).exists())
+        write_table(Path("notes.xlsx"), [*COLUMNS, "more"], [[*row, "x"] for row in ROWS])
+        apply("o.csv")
+        anna.confirm("extraction", pH="7,3")
+        anna.type(pH="7")
+    assert [rows_of("o.csv")[2][name] for name in ("pH", "more")] == ["7.3", "x"]
+
+
+def test_an_audit_cannot_be_cut_down_to_a_better_figure():
+    write_csv("n.csv", ["nota"], [[f"peso neonato {3000 + n}"] for n in range(5)])
+    apply("o.csv", notes="n.csv")
+    with at_review("o.csv", audit=3) as person:
+        anna = person(desk="audit")
+        while anna.open("onward"):
+            anna.confirm("extraction")
+    with pytest.raises(UserError, match="3 rows checked"), at_review("o.csv", audit=2):
+        pass
 
 
 def test_json_lines_take_their_notes_from_the_input_beside_them():
@@ -97,8 +134,8 @@ def test_evidence_is_right_where_the_table_changed_the_line_ends():
     apply("o.csv", notes="n.jsonl")
     with at_review("o.csv") as person:
         view = person().open()
-    assert {view["text"][start:end] for start, end, _ in view["doubts"]} == {"7,10", "7,35"}
-    assert "3180" in {view["text"][start:end] for start, end, _ in view["evidence"]}
+    assert {view["text"][start:end] for start, end, *_ in view["doubts"]} == {"7,10", "7,35"}
+    assert "3180" in {view["text"][start:end] for start, end, *_ in view["evidence"]}
 
 
 def test_decisions_follow_their_notes_into_a_later_export_and_wait_for_absent_ones():
@@ -117,7 +154,10 @@ def test_withdrawing_a_decision_gives_the_systems_row_back():
     decide("o.csv", pH="7,2")
     with at_review("o.csv") as person:
         anna = person()
-        assert [one["value"] for one in anna.open(1)["options"]["field:pH"]] == ["7.10", "7.35"]
+        assert [one["value"] for one in anna.open(1)["state"]["options"]["field:pH"]] == [
+            "7.10",
+            "7.35",
+        ]
         anna.post("confirm", task="extraction", shown=None)
     assert Path("o.csv").read_bytes() == before
 
@@ -211,28 +251,31 @@ def decided(texts, wrong):
 def test_the_audit_gives_the_exact_interval_and_bounds_the_whole_table():
     texts = [f"n{n}" for n in range(1000)] + ["torn"] * 250 + [""]
     answers = dict.fromkeys(texts, Answer()) | {"torn": Answer(flags=[Flag("conflict")])}
-    drawn = audited(texts, answers, 100)
+    drawn = audit_order(texts, answers)[:100]
+    assert drawn == audit_order(texts[::-1], answers)[:100]
     assert not {"torn", ""} & set(drawn)
     decisions = decided(drawn, drawn[:5])
-    found = audit(texts, answers, decisions, 100)
+    found = audit(texts, answers, decisions, drawn)
     rate, table = found.unflagged_rate, found.table_rate
     assert (rate.value, rate.low, rate.high) == pytest.approx((0.05, 0.01643, 0.11283), abs=1e-5)
     assert table.value is None
     assert (table.low, table.high) == pytest.approx((11.43 / 1250, 357.83 / 1250), abs=1e-5)
-    after = audit(texts, answers, decisions | decided(["torn"], ["torn"]), 100)
+    after = audit(texts, answers, decisions | decided(["torn"], ["torn"]), drawn)
     assert after.table_rate.value == pytest.approx(45 / 1250)
     del decisions[drawn[10]]
-    assert audit(texts, answers, decisions, 100).checked == 10
+    assert audit(texts, answers, decisions, drawn).checked == 10
 
 
-def test_the_audits_interval_covers_the_truth_where_some_notes_fill_many_rows():
-    random, covered = np.random.default_rng(0), []
-    for _ in range(150):
-        texts = [f"n{n}" for n in random.zipf(1.3, 1500) % 900]
+def test_the_tables_rate_is_unbiased_and_covered_where_some_notes_fill_many_rows():
+    random, covered, errors = np.random.default_rng(0), [], []
+    for run in range(200):
+        texts = [f"{run} {n}" for n in random.zipf(1.3, 600) % 900]
         answers = dict.fromkeys(texts, Answer())
-        wrong = {one for one in answers if random.random() < 0.1}
-        decisions = decided(audited(texts, answers, 60), wrong)
-        rate = audit(texts, answers, decisions, 60).table_rate
-        left = wrong - decisions.keys()
-        covered.append(rate.low <= np.mean([one in left for one in texts]) <= rate.high)
+        wrong = {one for one in answers if random.random() < 0.2}
+        decisions = decided(drawn := audit_order(texts, answers)[:60], wrong)
+        rate, left = audit(texts, answers, decisions, drawn).table_rate, wrong - decisions.keys()
+        truth = np.mean([one in left for one in texts])
+        covered.append(rate.low <= truth <= rate.high)
+        errors.append(rate.value - truth)
     assert np.mean(covered) >= 0.95
+    assert abs(np.mean(errors)) < 0.007

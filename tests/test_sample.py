@@ -61,7 +61,7 @@ def test_the_draw_follows_the_seed_and_not_the_order_of_the_rows(clinic):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_no_patient_is_on_both_sides_over_several_batches(clinic, seed):
-    rows = [[patient, text] for _, patient, text in export(120, patients=25)]
+    rows = [[patient, f"{text} 4471 x 250"] for _, patient, text in export(120, patients=25)]
     header = "id", "nota"
     sampled(rows, "--longest=5", "--random=10", f"--seed={seed}", header=header)
     sampled(rows, "--add", "--random=20", "--test-share=1", header=header)
@@ -78,6 +78,31 @@ def test_a_note_that_was_copied_forward_stays_with_its_copy(clinic):
     assert {one["split"] for one in notes} == {"dev", "test"}
     assert not both_sides([one | {"start": one["text"][:5]} for one in notes], "start")
     assert "Only 57 notes of the 100" in sampled.said
+
+
+@pytest.mark.parametrize("words", [25, 300])
+def test_a_form_that_all_notes_share_neither_hides_copies_nor_makes_them(clinic, words):
+    texts = {text.count(" "): text for *_, text in export()}
+    rows = [[f"{texts[words]} {texts[n]}{end}"] for n in range(30, 50) for end in ("", " dimessa")]
+    notes = sampled([[f"{texts[words]} {texts[399]}"], *rows], header=["nota"])
+    assert 18 <= sum(one["split"] == "test" for one in notes) <= 23
+    pairs = [one | {"pair": one["text"].removesuffix(" dimessa")} for one in notes]
+    assert not both_sides(pairs, "pair")
+
+
+def test_a_patient_follows_their_own_split_wherever_it_is_given(clinic):
+    rows = [[f"p{n % 20}", text, "test" * (n < 20)] for n, (*_, text) in enumerate(export(40))]
+    header = ["paziente", "nota", "split"]
+    notes = sampled(rows, "--longest=0", "--random=10", header=header)
+    assert [one["split"] for one in notes] == ["test"] * 10
+    with pytest.raises(UserError, match="row 42, column split: differs from this patient's row 2"):
+        sampled([*rows, ["p0", "x", "dev"]], header=header)
+
+
+def test_gold_that_names_no_patient_is_tied_by_its_ids(clinic):
+    write_jsonl(BOOK.with_name("mine.jsonl"), NOTES)
+    rows = [[one["id"], text] for one, (*_, text) in zip(NOTES, export(4), strict=True)]
+    assert {one["split"] for one in sampled(rows, header=["id", "nota"])} == {"dev"}
 
 
 def test_a_sample_is_never_drawn_over_by_accident(clinic):
@@ -133,10 +158,10 @@ def test_a_later_batch_has_the_notes_on_which_the_systems_differ(clinic):
 
 
 def test_with_no_other_system_the_rules_doubts_choose(clinic):
-    rows = [[f"n{n}", f"p{n}", f"ps f peso {3000 + n}"] for n in range(20)]
+    rows = [[f"n{n}", f"p{n}", f"peso neonato {3000 + n}"] for n in range(20)]
     sampled(rows, "--longest=0", "--random=2")
-    notes = sampled([*rows, ["torn", "q", "ph 7,1 ph 7,3"]], "--add", "--disagreed=1")
-    assert notes[-1]["id"] == "torn"
+    notes = sampled([*rows, ["torn", "q", "ph 7,1 ph 7,3"]], "--add", "--disagreed=3")
+    assert [one["id"] for one in notes[2:]] == ["torn"]
 
 
 @pytest.mark.parametrize(

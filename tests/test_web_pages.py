@@ -68,6 +68,12 @@ def press(page, *keys):
         page.keyboard.press(key)
 
 
+def confirm_unchanged(page):
+    """Sooner than this, it is taken for the last key coming twice."""
+    page.wait_for_timeout(700)
+    press(page, "Control+Enter")
+
+
 def saved(page):
     expect(page.locator("#saved")).to_have_attribute("data-state", "saved")
 
@@ -213,9 +219,12 @@ def test_suggestions_skipping_mending_and_settling(serve, visit):
     expect(page.locator(".offer")).to_have_count(0)
     press(page, "Alt+b")
     at(page, 1)
+    press(page, "Space", "Alt+v")
     fill_in(page, diabete="n")
     expect(reading(page, "diabete")).to_have_text("denied")
     press(page, "Alt+n")
+    expect(page.locator(".problem")).to_contain_text("Confirm it again")
+    press(page, "Control+Enter")
     at(page, 2)
     fill_in(page, peso_neonato="2900")
     press(page, "Control+Enter")
@@ -243,6 +252,22 @@ def test_suggestions_skipping_mending_and_settling(serve, visit):
     assert second["fields"] == {"peso_neonato": "2.900"}
 
 
+def test_by_mouse_a_double_click_confirms_no_unseen_note(serve, visit):
+    write_csv("notes.csv", HEADER, [["a", "diab apgar 8/9", "dev"], ["b", "peso 2900", "dev"]])
+    app = serve("annotate", "notes.csv", "--no-browser", "--task=extraction", "--language=en")
+    page = visit(app)
+    field(page, "apgar1").click()
+    page.keyboard.type("8/9")
+    for _ in range(2):
+        page.get_by_label("Diabetes: yes").click()
+        expect(reading(page, "diabete")).to_have_text("yes")
+    page.locator("button.primary").dblclick(delay=100)
+    at(page, 2)
+    app.stop()
+    [row] = read_lines()
+    assert row["fields"] == {"apgar1": "8", "apgar2": "9", "apgar": "8/9", "diabete": "sì"}
+
+
 def test_through_review_to_a_changed_table_and_its_error_rate(serve, visit):
     rows = [
         ["tc 4471 x 250"],
@@ -254,8 +279,10 @@ def test_through_review_to_a_changed_table_and_its_error_rate(serve, visit):
     app = serve("review", "values.csv", "--no-browser", "--audit=2", "--language=en")
     page = visit(app)
     expect(field(page, "pH")).to_be_focused()
-    expect(page.locator("#note mark.lit")).to_have_text(["7,10", "7,35"])
-    press(page, "Alt+a", "Control+Enter")
+    expect(page.locator("#note mark.lit")).to_have_text("7,10")
+    press(page, "Alt+a")
+    expect(page.locator("#note mark.lit")).to_have_text("7,35")
+    press(page, "Control+Enter")
     at(page, 2)
     press(page, "Alt+q")
     expect(page.locator("#note mark.evidence")).to_have_count(3)
@@ -263,7 +290,7 @@ def test_through_review_to_a_changed_table_and_its_error_rate(serve, visit):
     expect(page.locator("#note mark.lit")).to_have_text("f")
     press(page, "Control+Enter")
     at(page, 2)
-    press(page, "Control+Enter")
+    confirm_unchanged(page)
     expect(page.locator("#error-rate")).to_contain_text("50.0% 95% interval 1.3% to 98.7%")
     saved(page)
     app.kill()

@@ -85,7 +85,9 @@ def sample(
     own, read = study.domain(domain), read_notes(notes, id_column, text_column, sheet)
     rivals = Rivals(study, own, read, task, model or [], answers or [], host)
     sampling.sample(rivals, group_column, plan, out, add=add, afresh=replace, say=typer.echo)
-    typer.echo("Next: `cartella annotate` on the same file, with the same columns and domain.")
+    typer.echo(
+        "Next, start `cartella annotate` anew on this file, with the same columns and domain."
+    )
 
 
 def annotate(

@@ -3,10 +3,9 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from itertools import islice, takewhile
+from itertools import takewhile
 
-from cartella.corpus.decisions import Decision
+from cartella.corpus.decisions import Decision, note_key
 from cartella.hashing import fingerprint
 from cartella.systems.answer import Answer
 from cartella.tables.table import counted
@@ -23,6 +22,8 @@ class Rate:
     high: float
 
     def __str__(self) -> str:
+        if self.low == self.high:
+            return f"{self.low:.1%}, with every row checked"
         interval = f"{self.low:.1%} to {self.high:.1%}"
         return interval if self.value is None else f"{self.value:.1%} (95% interval {interval})"
 
@@ -64,52 +65,48 @@ def needs_a_look(answer: Answer) -> bool:
     return answer.failed or bool(answer.flags)
 
 
-@lru_cache(maxsize=1)
-def _shuffled(rows: int) -> list[int]:
-    """The same after a rerun, and under every release."""
-    return sorted(range(rows), key=lambda row: fingerprint("audit", row))
+def audit_order(texts: Sequence[str], answers: Mapping[str, Answer]) -> list[str]:
+    """The note of each unflagged row, shuffled. One that many rows have comes up as often.
 
-
-def audited(texts: Sequence[str], answers: Mapping[str, Answer], size: int) -> list[str]:
-    """The note of each drawn row. Rows are drawn, so a note that many have may come up twice."""
-    notes = (texts[row] for row in _shuffled(len(texts)))
-    return list(
-        islice((one for one in notes if one.strip() and not needs_a_look(answers[one])), size)
-    )
+    By hash, so that the draw is the same after a rerun, however the export is sorted.
+    """
+    rows = [
+        (fingerprint("audit", key, copy), text)
+        for text, count in Counter(texts).items()
+        if text.strip() and not needs_a_look(answers[text])
+        for key in [note_key(text)]
+        for copy in range(count)
+    ]
+    return [text for _, text in sorted(rows)]
 
 
 def audit(
     texts: Sequence[str],
     answers: Mapping[str, Answer],
     decisions: Mapping[str, Decision],
-    size: int,
+    drawn: Sequence[str],
 ) -> Audit:
     rows = Counter(text for text in texts if text.strip())
     flagged = {text for text in rows if needs_a_look(answers[text])}
+    clear = Counter({text: count for text, count in rows.items() if text not in flagged})
     left = sum(rows[text] for text in flagged - decisions.keys())
-    drawn = audited(texts, answers, size)
     # Up to the first that is undecided: passing over the hard ones would bias the rest.
-    checked = [decisions[text] for text in takewhile(decisions.__contains__, drawn)]
-    wrong = sum(bool(one.wrong) for one in checked)
-    clear = rows.keys() - flagged
-    unflagged = sum(rows[text] for text in clear)
-    unseen = sum(rows[text] for text in clear - decisions.keys())
-    mended = sum(rows[text] for text in clear & decisions.keys() if decisions[text].wrong)
-    rate = _rate(wrong, len(checked), unflagged) if checked else None
+    checked = list(takewhile(decisions.__contains__, drawn))
+    errors = [names for text in checked if (names := decisions[text].wrong)]
+    rate = _rate(len(errors), len(checked), clear.total()) if checked else None
     table = None
-    if rows and (rate or not unflagged):
-        shares = (rate.value or 0, rate.low, rate.high) if rate else (0, 0, 0)
-        value, low, high = (min(max(one * unflagged - mended, 0), unseen) for one in shares)
+    if rows and (rate or not clear):
+        value, low, high = _still_wrong(clear, decisions, checked, rate) if rate else (0, 0, 0)
         total = rows.total()
         table = Rate(None if left else value / total, low / total, (high + left) / total)
     return Audit(
         rows=rows.total(),
-        flagged=rows.total() - unflagged,
+        flagged=rows.total() - clear.total(),
         flagged_left=left,
         drawn=len(drawn),
         checked=len(checked),
-        wrong=wrong,
-        wrong_by_field=dict(Counter(name for one in checked for name in one.wrong).most_common()),
+        wrong=len(errors),
+        wrong_by_field=dict(Counter(name for names in errors for name in names).most_common()),
         unflagged_rate=rate,
         table_rate=table,
     )
@@ -122,3 +119,22 @@ def _rate(wrong: int, checked: int, of: int) -> Rate:
     share = wrong / checked
     low, high = (share, share) if checked == of else binomtest(wrong, checked).proportion_ci()
     return Rate(share, float(low), float(high))
+
+
+def _still_wrong(
+    clear: Counter[str], decisions: Mapping[str, Decision], checked: Sequence[str], rate: Rate
+) -> tuple[float, float, float]:
+    """How many undecided rows have an error, with limits.
+
+    The wrong notes that were drawn once stand for those never drawn, as in Good and Turing's
+    estimate. A note that was drawn twice is a common one, and is mended in all its rows.
+    """
+    total, times = clear.total(), Counter(checked)
+    mended = {text for text in clear.keys() & decisions.keys() if decisions[text].wrong}
+    unseen = sum(clear[text] for text in clear.keys() - decisions.keys())
+    once = (clear[text] for text in mended if times[text] == 1)
+    value = sum(total - size - len(checked) + 1 for size in once) / len(checked)
+    value -= sum(clear[text] for text in mended - times.keys())
+    low, high = (one * total - sum(map(clear.__getitem__, mended)) for one in (rate.low, rate.high))
+    value, low, high = (min(max(one, 0), unseen) for one in (value, low, high))
+    return value, min(low, value), max(high, value)

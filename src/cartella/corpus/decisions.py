@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cartella.desk.book import DONE, SHARED, Book
-from cartella.desk.entries import SPAN_LIST, Reader, as_typed
+from cartella.desk.entries import SPAN_LIST, Reader, as_typed, unknown
 from cartella.desk.keys import FIELD, Label, confirmed
 from cartella.hashing import fingerprint
 from cartella.study.tasks import Task
@@ -51,17 +51,24 @@ def _decided(
     reader: Reader, task: Task, text: str, given: Answer, label: Label
 ) -> tuple[Answer, list[str], list[str]]:
     typed = as_typed(given, task, reader.codebook)
-    before = {key: reader.entry(key, one, text).value for key, one in typed.items()}
+    before = {key: reader.entry(key, one, text) for key, one in typed.items()}
     after = {key: reader.entry(key, label[key], text) for key in typed if key in label}
     # A label that today's codebook cannot read decides nothing.
     after = {key: one for key, one in after.items() if one.state != "invalid"}
-    values = {key: "" if one.state == "unreadable" else one.value for key, one in after.items()}
-    changed = [key for key, one in values.items() if one != before[key]]
-    free = [FIELD + name for name, one in reader.codebook.fields.items() if not one.normalised]
-    wrong = [
+    values = {key: "" if unknown(one) else one.value for key, one in (before | after).items()}
+    fields = {FIELD + name: one for name, one in reader.codebook.fields.items()}
+
+    def differs(key: str) -> bool:
+        old = before[key]
+        return unknown(old) or reader.meaning(key, values[key]) != reader.meaning(key, old.value)
+
+    wrong = [key for key in after if differs(key) and (key not in fields or fields[key].normalised)]
+    # A table may have dropped the zero of 7.10, but a condition's new detail is a change.
+    changed = [
         key
-        for key in changed
-        if key not in free and reader.meaning(key, values[key]) != reader.meaning(key, before[key])
+        for key, one in after.items()
+        if one != before[key]
+        if differs(key) or unknown(one) or key not in fields or fields[key].type != "number"
     ]
     undecided = {_name(key) for key in typed.keys() - after.keys()}
     flags = [one for one in given.flags if one.field in undecided]
@@ -69,9 +76,9 @@ def _decided(
         Flag(Kind.UNREADABLE, _name(key)) for key in after if after[key].state == "unreadable"
     ]
     if task is Task.EXTRACTION:
-        answer = _with_fields(reader, given, before | values, set(map(_name, changed)))
+        answer = _with_fields(reader, given, values, set(map(_name, changed)))
     elif task is Task.NER:
-        answer = Answer(spans=SPAN_LIST.validate_json((before | values)[task.key]))
+        answer = Answer(spans=SPAN_LIST.validate_json(values[task.key] or "[]"))
     else:
         answer = Answer(corrected=(values[task.key] or text) if changed else given.corrected)
     return replace(answer, flags=flags), list(map(_name, changed)), list(map(_name, wrong))

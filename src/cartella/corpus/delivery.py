@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from cartella.corpus.audit import USUAL_SIZE, Audit, audit
+from cartella.corpus.audit import USUAL_SIZE, Audit, audit, audit_order
 from cartella.corpus.decisions import Decision, book_path, note_key, read_decisions
 from cartella.corpus.notes import Notes
 from cartella.corpus.output import added_columns, line_of, write_answer_table, write_lines
@@ -48,12 +49,18 @@ class Delivery:
     """The record's `input` and `system`."""
     decimal_comma: bool
 
+    @cached_property
+    def shuffled(self) -> list[str]:
+        return audit_order(self.notes.texts, self.answers)
+
     def reviewed(self, book: Book) -> Reviewed:
         decisions, elsewhere = read_decisions(book, Reader(self.domain), self.task, self.answers)
         with book.held():
             size = book.fact("setting", "audit") or USUAL_SIZE
         return Reviewed(
-            decisions, elsewhere, audit(self.notes.texts, self.answers, decisions, size)
+            decisions,
+            elsewhere,
+            audit(self.notes.texts, self.answers, decisions, self.shuffled[:size]),
         )
 
     def write(self, over: str | None) -> tuple[Provenance, Reviewed | None]:

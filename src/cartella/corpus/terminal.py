@@ -44,7 +44,7 @@ def review_lines(notes: Notes, reviewed: Reviewed) -> list[str]:
     changed = sum(bool(one.changed) for one in rows)
     gone = f"Kept for later: decisions on {counted(reviewed.elsewhere, 'note')} not in this table."
     return [
-        f"The review's decisions stand in {counted(len(rows), 'row')}, and change {changed:,}.",
+        f"Review: {counted(len(rows), 'row')} decided, {changed:,} changed.",
         *[gone] * bool(reviewed.elsewhere),
         *reviewed.audit.lines,
     ]

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from cartella.desk.book import DONE, SHARED, Book, Cells
 from cartella.desk.entries import Reader
-from cartella.desk.keys import SKIPPED, SUGGESTED, value_of
+from cartella.desk.keys import SKIPPED, SUGGESTED, amended, value_of
 from cartella.study.tasks import Task
 
 Status = Literal["new", "started", "skipped", "done"]
@@ -64,10 +64,13 @@ class Desk(ABC):
     ) -> None:
         self.book.add(who, self.sheet(who), note, key, value, origin, page)
 
+    def done(self, note: str, cells: Cells, task: Task) -> bool:
+        return bool(value_of(cells, DONE + task)) and not amended(cells, task)
+
     def status(self, note: str, cells: Cells) -> Status:
         if all(key.startswith(SUGGESTED) for key in cells):
             return "new"
-        if all(value_of(cells, DONE + task) for task in self.needed(note, cells)):
+        if all(self.done(note, cells, task) for task in self.needed(note, cells)):
             return "done"
         return "skipped" if self.may_skip and value_of(cells, SKIPPED) else "started"
 

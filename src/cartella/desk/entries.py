@@ -11,6 +11,7 @@ from typing import Literal
 
 import pydantic
 
+from cartella.desk.form import read_wording
 from cartella.desk.keys import CORRECTED, FIELD, SPANS, Label, task_keys
 from cartella.errors import UserError
 from cartella.lexer.amounts import day
@@ -60,6 +61,9 @@ def as_typed(answer: Answer, task: Task, codebook: Codebook) -> dict[str, str]:
 class Reader:
     def __init__(self, domain: Domain) -> None:
         self.codebook, self._decimals = domain.codebook, domain.decimals
+        wording = read_wording(domain)
+        self._blank = {"", *map(fold, wording.blank)}
+        self._unreadable = {UNREADABLE, *map(fold, wording.unreadable)}
         self.field = lru_cache(maxsize=20_000)(self._field)
 
     def entry(self, key: str, typed: str | None, note: str) -> Entry:
@@ -112,10 +116,12 @@ class Reader:
             self.codebook.fields[name],
             " ".join(unicodedata.normalize("NFC", typed).split()),
         )
-        if not text:
+        if fold(text) in self._blank:
             return EMPTY
-        if text == UNREADABLE:
+        if fold(text) in self._unreadable:
             return Entry("unreadable", UNREADABLE)
+        if self._in_doubt(field, text):
+            return INVALID
         if (normal := normalise(self.codebook, name, text)) is None:
             whole = self._completed(name, field, text)
             return self._field(name, whole) if whole else INVALID
@@ -123,6 +129,13 @@ class Reader:
             return Entry("denied", self.codebook.language.no[0])
         tidy = self._tidy(name, field, text, normal)
         return Entry("value", tidy) if tidy else INVALID
+
+    def _in_doubt(self, field: Field, text: str) -> bool:
+        """`no?` is no denial, and `no` is nobody's ward."""
+        if field.type != "text" and UNREADABLE in text:
+            return True
+        free = field.type in ("text", "name", "code") and not field.values
+        return free and fold(text) == fold(self.codebook.language.no[0])
 
     def _completed(self, name: str, field: Field, start: str) -> str | None:
         """The first letters of a word stand for it, if no other value's word starts so."""

@@ -7,7 +7,8 @@ from cartella.study.codebook import Field
 from cartella.study.domain import Domain
 from cartella.tables.records import Settings, read_toml
 
-Words = dict[Literal["it", "en"], str]
+Language = Literal["it", "en"]
+Words = dict[Language, str]
 
 
 class Group(Settings):
@@ -17,13 +18,21 @@ class Group(Settings):
 
 class Wording(Settings):
     version: Literal[1] = 1
+    blank: tuple[str, ...] = ()
+    unreadable: tuple[str, ...] = ()
+    rules: dict[Language, tuple[str, ...]] = {}
+    hints: dict[str, Words] = {}
     groups: tuple[Group, ...] = ()
+
+
+def read_wording(domain: Domain) -> Wording:
+    path = domain.folder / "form.toml"
+    return read_toml(path, Wording) if path.exists() else Wording()
 
 
 def describe_form(domain: Domain) -> dict[str, Any]:
     """A field that the file does not name is grouped by whose value it is."""
-    codebook, path = domain.codebook, domain.folder / "form.toml"
-    wording = read_toml(path, Wording) if path.exists() else Wording()
+    codebook, wording = domain.codebook, read_wording(domain)
     left, groups = dict(codebook.fields), []
     for group in wording.groups:
         names = [name for name in group.fields if name in left]
@@ -34,7 +43,11 @@ def describe_form(domain: Domain) -> dict[str, Any]:
         groups.append({"title": {}, "whose": whose, "fields": fields})
     return {
         "groups": groups,
-        "rules": codebook.rules,
+        "rules": {
+            "codebook": codebook.rules,
+            **{str(one): wording.rules[one] for one in wording.rules},
+        },
+        "hints": wording.hints,
         "language": codebook.language.code,
         "yes": codebook.language.yes[0],
         "no": codebook.language.no[0],
@@ -46,7 +59,7 @@ def describe_form(domain: Domain) -> dict[str, Any]:
 
 
 def _field(name: str, field: Field, title: Words) -> dict[str, Any]:
-    shown = {"type", "description", "unit", "range", "values"}
+    shown = {"type", "description", "unit", "range", "values", "parts"}
     return {"key": FIELD + name, "name": name, "title": title} | field.model_dump(
         mode="json", include=shown
     )

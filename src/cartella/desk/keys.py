@@ -11,8 +11,10 @@ CORRECTED, SPANS, COMMENT, SKIPPED = "corrected", "spans", "comment", "skipped"
 FIELD = "field:"
 # Before a task: the system whose suggestions were on the screen.
 SUGGESTED = "suggested:"
-# Before a key: the value that it had, which was typed over by a page that had not seen it.
+# Before a key: the value that gave way, of two from pages that had not seen each other's.
 DISPLACED = "displaced:"
+# Before a key of the shared sheet: an annotator changed it, which voids what was settled of it.
+OUTDATED = "outdated:"
 
 Label = Mapping[str, str]
 """What one person says of one task: each key that was on their form, in its tidy form."""
@@ -35,6 +37,28 @@ def value_of(cells: Cells, key: str) -> str:
     return cells[key].value if key in cells else ""
 
 
+def outdated(cells: Cells, key: str, since: int) -> bool:
+    return OUTDATED + key in cells and cells[OUTDATED + key].number > since
+
+
+def amended(cells: Cells, task: Task) -> bool:
+    """Whether it was edited after it was confirmed."""
+    if not value_of(cells, DONE + task):
+        return False
+    since = cells[DONE + task].number
+    return any(one.number > since and task_of(key) is task for key, one in cells.items())
+
+
+def displaced(cells: Cells) -> dict[str, str]:
+    return {
+        key: one.value
+        for marked, one in cells.items()
+        if (key := marked.removeprefix(DISPLACED)) != marked
+        if one.value and one.value != value_of(cells, key)
+    }
+
+
 def confirmed(cells: Cells, task: Task) -> Label | None:
+    """It stands through later edits, so that half a number is never a label."""
     label: Label | None = json.loads(value_of(cells, DONE + task) or "null")
     return label

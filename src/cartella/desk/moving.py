@@ -4,8 +4,11 @@ from collections import Counter
 from itertools import chain, islice
 from typing import Any, Literal
 
+from cartella.desk.book import Book
 from cartella.desk.desk import Desk, Status
-from cartella.desk.keys import COMMENT, value_of
+from cartella.desk.keys import COMMENT, amended, displaced, value_of
+from cartella.study.tasks import Task
+from cartella.tables.table import counted
 
 Move = Literal["resume", "onward", "next", "previous"]
 MOST_LISTED = 200
@@ -15,6 +18,14 @@ def statuses(desk: Desk, who: str) -> dict[str, Status]:
     """Of the queue's notes that were touched. The others are new."""
     queue, sheet = desk.queue(), desk.book.sheet(desk.sheet(who))
     return {note: desk.status(note, cells) for note, cells in sheet.items() if note in queue}
+
+
+def amended_lines(book: Book) -> list[str]:
+    with book.held():
+        sheets = book.sheets().values()
+    count = sum(any(amended(one, task) for task in Task) for own in sheets for one in own.values())
+    line = f"Not confirmed again since an edit: {counted(count, 'note')}. The earlier label stands."
+    return [line] * bool(count)
 
 
 def progress(desk: Desk, who: str) -> dict[str, int]:
@@ -37,12 +48,12 @@ def find(desk: Desk, who: str, note: str | None, move: Move | int) -> str | None
 
 
 def loose_ends(desk: Desk, who: str) -> list[dict[str, Any]]:
-    """The notes that are unfinished or skipped, or have a comment."""
+    """The notes that are unfinished or skipped, or have a comment or a second value."""
     queue, sheet = desk.queue(), desk.book.sheet(desk.sheet(who))
     found = [
         {"position": queue[note] + 1, "status": status, "comment": comment}
         for note, status in statuses(desk, who).items()
         for comment in [value_of(sheet[note], COMMENT)]
-        if comment or status in ("started", "skipped")
+        if comment or displaced(sheet[note]) or status in ("started", "skipped")
     ]
     return sorted(found, key=lambda one: (one["status"] == "done", one["position"]))[:MOST_LISTED]

@@ -13,7 +13,11 @@ from cartella.desk.keys import (
     COMMENT,
     DISPLACED,
     FIELD,
+    OUTDATED,
     SKIPPED,
+    amended,
+    displaced,
+    outdated,
     task_keys,
     task_of,
     value_of,
@@ -39,7 +43,8 @@ class Sitting:
 
     @property
     def cells(self) -> Cells:
-        return self.desk.book.cells(self.desk.sheet(self.who), self.note)
+        cells = self.desk.book.cells(self.desk.sheet(self.who), self.note)
+        return {key: one for key, one in cells.items() if not outdated(cells, key, one.number)}
 
     def typed(self, task: Task) -> dict[str, str | None]:
         cells, defaults = self.cells, self.desk.defaults(self.note)
@@ -53,12 +58,9 @@ class Sitting:
     def open(self) -> dict[str, Any]:
         desk, note = self.desk, self.note
         desk.opened(self.who, note)
-        options = desk.options(note, self.cells).items()
         return {
             "position": desk.queue()[note] + 1,
             "text": desk.text(note),
-            "tasks": desk.offered(note),
-            "options": {key: [one._asdict() for one in own] for key, own in options},
             "state": self.state(),
             **desk.about(note),
         }
@@ -71,39 +73,37 @@ class Sitting:
         if Task.EXTRACTION in tasks:
             joined = desk.reader.fields({key: one.value for key, one in entries.items()})
             entries = {FIELD + name: one for name, one in joined.items()} | entries
+        options = desk.options(self.note, cells).items()
         return {
             "note": self.note,
+            "tasks": tasks,
+            "options": {key: [one._asdict() for one in own] for key, own in options},
             "version": max((one.number for one in cells.values()), default=0),
             "typed": typed | {COMMENT: value_of(cells, COMMENT)},
             "versions": {key: one.number for key, one in cells.items()},
             "entries": {key: asdict(one) for key, one in entries.items()},
-            "displaced": self._displaced(),
+            "displaced": displaced(cells),
             "needed": desk.needed(self.note, cells),
-            "done": [task for task in tasks if value_of(cells, DONE + task)],
+            "done": [task for task in tasks if desk.done(self.note, cells, task)],
+            "amended": [task for task in tasks if amended(cells, task)],
             "status": desk.status(self.note, cells),
         }
 
-    def _displaced(self) -> dict[str, str]:
-        cells = self.cells
-        return {
-            key: one.value
-            for marked, one in cells.items()
-            if (key := marked.removeprefix(DISPLACED)) != marked
-            if one.value and one.value != value_of(cells, key)
-        }
+    def save(self, key: str, value: str, seen: int, origin: str, page: str, *, late: bool) -> None:
+        """`seen` is the key's last change that the page showed. Sending it twice is harmless.
 
-    def save(self, key: str, value: str, seen: int, origin: str, page: str) -> None:
-        """`seen` is the key's last change that the page showed. Sending it twice is harmless."""
-        task, before = task_of(key), self.cells.get(key)
-        if key != COMMENT and task is None:
+        A `late` edit waited in a browser, and so is older than one that it has not seen.
+        """
+        before = self.cells.get(key)
+        if key != COMMENT and task_of(key) is None:
             raise NotHereError
         if before and before.value == value and not origin:
             return
-        if before and before.number != seen and before.page != page and before.value:
-            self.desk.put(self.who, self.note, DISPLACED + key, before.value)
-        if task:
-            # Or a weight that was cut off after its first digit would be gold.
-            self.reopen(task)
+        if before and before.number != seen and before.page != page:
+            if late:
+                self.desk.put(self.who, self.note, DISPLACED + key, value, origin, page)
+                return
+            self._set(DISPLACED + key, before.value)
         self.desk.put(self.who, self.note, key, value, origin, page)
 
     def confirm(self, task: Task, shown: Mapping[str, str | None]) -> None:
@@ -114,10 +114,11 @@ class Sitting:
         if shown != typed or any(one.state not in USABLE for one in entries.values()):
             return
         label = json.dumps({key: one.value for key, one in entries.items()}, ensure_ascii=False)
-        for key in self._displaced().keys() & {*typed, COMMENT}:
+        for key in displaced(self.cells).keys() & {*typed, COMMENT}:
             self._set(DISPLACED + key, "")
         self._set(SKIPPED, "")
-        self._set(DONE + task, label)
+        if not self.desk.done(self.note, self.cells, task):
+            self.desk.put(self.who, self.note, DONE + task, label)
 
     def reopen(self, task: Task) -> None:
         self._set(DONE + task, "")
@@ -133,7 +134,12 @@ class Sitting:
     def history(self) -> list[Change]:
         """The newest first, without the steps by which a value was typed."""
         changes = self.desk.book.history(self.desk.sheet(self.who), self.note)
-        shown = [one for one in changes if not one.key.startswith(DISPLACED)]
+        # A late edit is nowhere else. A value that was typed over has its own line.
+        shown = [
+            one._replace(key=one.key.removeprefix(DISPLACED))
+            for one in changes
+            if one.page or not one.key.startswith((DISPLACED, OUTDATED))
+        ]
         steps = {
             one.number
             for one, after in pairwise(shown)

@@ -11,13 +11,14 @@ from cartella.corpus.notes import Notes
 from cartella.desk.book import SHARED, Book
 from cartella.desk.entries import Reader
 from cartella.desk.hints import Hints
-from cartella.desk.moving import statuses
+from cartella.desk.moving import amended_lines, statuses
 from cartella.desk.office import Office
 from cartella.errors import UserError
 from cartella.labelling.candidates import candidates
-from cartella.labelling.desks import Labelling, Settling
+from cartella.labelling.desk import Labelling
 from cartella.labelling.export import check_ours, gold_rows, write_gold
 from cartella.labelling.roll import Enrolled, enrolled, gold_path, open_labels, other_gold
+from cartella.labelling.settling import Settling
 from cartella.labelling.sides import torn_remarks, with_sides
 from cartella.labelling.suggestions import suggestions
 from cartella.scoring.agreement import agreement, both_labelled
@@ -64,6 +65,7 @@ class Annotating(Office):
                     f"{who}: {counts['done']:,} of {counted(len(desk.queue()), 'note')} done, "
                     f"{counts['started']:,} unfinished, {counts['skipped']:,} skipped."
                 )
+        lines += amended_lines(self.book)
         if not gold:
             return [*lines, "No label is confirmed yet, so there is no gold."]
         for task in Task:
@@ -99,8 +101,8 @@ def annotating(
         with book.held():
             check_ours(book)
         others = other_gold(book, domain)
-        found = candidates(notes, group, [*others, *domain.examples])
-        queue, remarks = _queue(book, found.notes, others, everything=everything)
+        found = candidates(notes, group, others, domain.examples)
+        queue, remarks = _queue(book, found.notes, found.gold, everything=everything)
         if not queue:
             raise UserError(" ".join([f"{notes.path}: has no note to label.", *remarks]))
         say("\n".join([*found.remarks, *remarks]))
@@ -123,7 +125,7 @@ def _queue(
     sizes, found = (Counter(one.batch for one in own) for own in (roll.values(), here))
     if not everything and any(batch and 2 * found[batch] > sizes[batch] for batch in found):
         absent = sum(sizes[batch] - found[batch] for batch in found if batch)
-        lost = [f"{absent:,} more of the sample are not in this file."] * bool(absent)
+        lost = [f"Sampled, but not in this file: {absent:,}."] * bool(absent)
         return here, [f"To label: the sample's {counted(len(here), 'note')}.", *lost]
     free = [one for key, one in given.items() if key not in roll]
     earlier = [*others, *(one.note for one in roll.values())]

@@ -1,7 +1,7 @@
 """The distinct notes of a user's file that could become gold."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from cartella.corpus.notes import Notes
 from cartella.errors import UserError
@@ -10,7 +10,7 @@ from cartella.study.columns import patient_column
 from cartella.study.gold import Note, Split
 from cartella.study.rows import MAX_NOTE_LENGTH
 from cartella.tables.cells import as_text
-from cartella.tables.table import counted
+from cartella.tables.table import Table, counted
 
 SPLITS: dict[str, Split | None] = {"dev": "dev", "train": "dev", "test": "test", "": None}
 
@@ -19,34 +19,40 @@ SPLITS: dict[str, Split | None] = {"dev": "dev", "train": "dev", "test": "test",
 class Candidates:
     notes: dict[str, Enrolled]
     """By key, each with the id and the patient of its first row."""
+    gold: list[Note]
+    """The other gold, each note with its patient where it or this file tells."""
     remarks: list[str]
 
 
-def candidates(notes: Notes, group: str | None, taken: Sequence[Note]) -> Candidates:
-    """The `taken` texts are gold already, or the prompts' examples."""
-    table, first = notes.table, dict[str, int]()
-    patient, side = patient_column(table, group), table.column("split")
+def candidates(
+    notes: Notes, group: str | None, gold: Sequence[Note], examples: Sequence[Note]
+) -> Candidates:
+    """Less the texts of the user's other `gold`, and of the prompts' examples."""
+    table, column, first = notes.table, patient_column(notes.table, group), dict[str, int]()
+    # An id that repeats is a patient's. Row numbers are nobody's.
+    patients = [
+        (column is not None and as_text(row[column]).strip()) or own * (notes.id_at is not None)
+        for row, own in zip(table.rows, notes.ids, strict=True)
+    ]
+    splits = _given_splits(table, patients)
     for position, text in enumerate(notes.texts):
         first.setdefault(text, position)
     found: dict[str, Enrolled] = {}
     for text in notes.distinct:
-        position = first[text]
-        row, own = table.rows[position], notes.ids[position]
-        named = "" if patient is None else as_text(row[patient]).strip()
-        split = "" if side is None else as_text(row[side]).strip().lower()
-        if split not in SPLITS:
-            raise UserError(
-                f"{table.where(position)}, column {table.columns[side or 0]}: must be dev, test "
-                "or empty. If the column means something else, rename it."
-            )
-        # An id that repeats is a patient's. Row numbers are nobody's.
-        named = named or own * (notes.id_at is not None)
-        one = Enrolled(own or f"row-{table.numbers[position]}", text, named, SPLITS[split])
+        at = first[text]
+        one = Enrolled(notes.ids[at] or f"row-{table.numbers[at]}", text, patients[at], splits[at])
         found.setdefault(one.key, one)
-    known = found.keys() & {key_of(note.text) for note in taken}
+
+    def patient_of(note: Note) -> str:
+        if same := found.get(key_of(note.text)):
+            return same.group
+        return note.id * (column is None and notes.id_at is not None)
+
+    tied = [replace(note, group=note.group or patient_of(note)) for note in gold]
+    known = found.keys() & {key_of(note.text) for note in (*gold, *examples)}
     long = {key for key, one in found.items() if len(one.text) > MAX_NOTE_LENGTH}
     left_out = [
-        (len(notes.distinct) - len(found), "that differ from another only in case or spacing"),
+        (len(notes.distinct) - len(found), "like another but for case or spacing"),
         (len(known), "that your other gold or the prompts' examples already have"),
         (len(long), f"of over {MAX_NOTE_LENGTH:,} characters"),
     ]
@@ -54,7 +60,27 @@ def candidates(notes: Notes, group: str | None, taken: Sequence[Note]) -> Candid
     usable = {key: one for key, one in found.items() if key not in known and key not in long}
     if not usable:
         raise UserError(" ".join([f"{notes.path}: has no note to label.", *remarks]))
-    return Candidates(usable, [*notes.remarks, _patients(notes, patient), *remarks])
+    return Candidates(usable, tied, [*notes.remarks, _patients(notes, column), *remarks])
+
+
+def _given_splits(table: Table, patients: Sequence[str]) -> list[Split | None]:
+    """By the file's own column. A row that it leaves empty follows its patient's others."""
+    if (column := table.column("split")) is None:
+        return [None] * len(patients)
+    given, firsts = list[Split | None](), dict[str, int]()
+    for at, (row, patient) in enumerate(zip(table.rows, patients, strict=True)):
+        where = f"{table.where(at)}, column {table.columns[column]}"
+        if (cell := as_text(row[column]).strip().lower()) not in SPLITS:
+            raise UserError(
+                f"{where}: must be dev, test or empty. If it means something else, rename it."
+            )
+        given.append(SPLITS[cell])
+        if patient and cell and given[firsts.setdefault(patient, at)] != given[at]:
+            raise UserError(
+                f"{where}: differs from this patient's row {table.numbers[firsts[patient]]}. "
+                "Put both in one, or rename the column to have them drawn."
+            )
+    return [given[firsts.get(patient, at)] for at, patient in enumerate(patients)]
 
 
 def _patients(notes: Notes, column: int | None) -> str:

@@ -52,14 +52,13 @@ class Rivals:
         given = [[one for own in answers if (one := own[text])] for text in pool]
         if len(answers) > 1:
             scores = [_disputed([one for one in own if not one.failed], codebook) for own in given]
-            found = f"{'; '.join(names)}: these disagree"
+            found = f"Compared {'; '.join(names)}. They disagree"
         else:
             scores = [len(own[0].flags) for own in given]
-            found = (
-                "With no --model, --answers or frozen choice, the rules' own doubts count: flags"
-            )
-        say(f"{found[0].upper()}{found[1:]} on {sum(map(bool, scores)):,} of {len(pool):,} notes.")
-        return sorted(range(len(pool)), key=lambda at: -scores[at])[:wanted]
+            found = "With no --model, --answers or frozen choice, the rules' own flags count: some"
+        disputed = [at for at, score in enumerate(scores) if score]
+        say(f"{found} on {len(disputed):,} of {len(pool):,} notes.")
+        return sorted(disputed, key=lambda at: -scores[at])[:wanted]
 
     def _models(self) -> list[str | None]:
         """None is the frozen choice."""

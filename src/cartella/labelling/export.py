@@ -33,12 +33,21 @@ def gold_rows(book: Book, reader: Reader, others: list[Note]) -> list[Row]:
         ids.add(own := next(one for one in _ids(note.id) if one not in ids))
         panel = Panel.of(reader, sheets, key)
         labels = {task: label for task in Task if (label := panel.gold(task)) is not None}
-        if labels and key not in texts:
-            unaided = {task: blind.get(f"{key}:{task}", panel.unaided(task)) for task in Task}
+        # A note that was skipped is a row with no label, if somebody said why.
+        commented = any(value_of(one, COMMENT) for one in panel.annotators.values())
+        if (labels or commented) and key not in texts:
+            unaided = {
+                task: _standing(blind.get(f"{key}:{task}", {}), panel, task) for task in labels
+            }
             row = {"id": own, "text": note.text, **_labels(reader, note, labels)}
             row |= {"split": note.split, **({"group": note.group} if note.group else {})}
             rows.append(row | {RECORD_KEY: _record(panel, note, unaided, accepted)})
-    return rows
+    return rows if any("by" in row[RECORD_KEY] for row in rows) else []
+
+
+def _standing(labels: Mapping[str, Label], panel: Panel, task: Task) -> dict[str, Label]:
+    """Less those of annotators who withdrew theirs."""
+    return {who: labels[who] for who in panel.labels(task) if who in labels}
 
 
 def _ids(first: str) -> Iterator[str]:
@@ -83,7 +92,7 @@ def _record(
         "settled_by": {
             task: panel.sheets[SHARED][DONE + task].who for task in Task if panel.settled(task)
         },
-        "unsettled": [task for task in Task if panel.differences(task) and not panel.settled(task)],
+        "unsettled": [task for task in Task if panel.unsettled(task)],
         "suggested": {
             task: system
             for task in Task

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from cartella.desk.book import DONE, SHARED, Cells
 from cartella.desk.entries import UNREADABLE, Reader
-from cartella.desk.keys import SUGGESTED, Label, confirmed, task_keys, value_of
+from cartella.desk.keys import SUGGESTED, Label, confirmed, outdated, task_keys, value_of
 from cartella.study.tasks import Task
 
 Sheets = Mapping[str, Mapping[str, Cells]]
@@ -46,15 +46,27 @@ class Panel:
         differing, labels = self.differences(task), reversed(self.labels(task).values())
         return {key: one for label in labels for key, one in label.items() if key not in differing}
 
-    def settled(self, task: Task) -> Label | None:
-        return confirmed(self.sheets.get(SHARED, {}), task)
+    def settled(self, task: Task) -> Label:
+        """The keys that no annotator has changed since."""
+        shared = self.sheets.get(SHARED, {})
+        label = confirmed(shared, task) or {}
+        return {
+            key: label[key]
+            for key in label
+            if not outdated(shared, key, shared[DONE + task].number)
+        }
+
+    def unsettled(self, task: Task) -> list[str]:
+        differing = self.differences(task)
+        settled = self.settled(task) if differing else {}
+        return [key for key in differing if key not in settled]
 
     def gold(self, task: Task) -> Label | None:
         """A difference that nobody settled is unscored: neither side is taken for the truth."""
         if not self.labels(task):
-            return self.settled(task)
-        unsettled = dict.fromkeys(self.differences(task), UNREADABLE)
-        return self.settled(task) or self.agreed(task) | unsettled
+            return None
+        unscored = dict.fromkeys(self.differences(task), UNREADABLE)
+        return {**self.agreed(task), **unscored, **self.settled(task)}
 
 
 @lru_cache(maxsize=50_000)

@@ -12,7 +12,7 @@ from cartella.hashing import fingerprint
 from cartella.labelling.candidates import candidates
 from cartella.labelling.disagreement import Rivals
 from cartella.labelling.roll import Chosen, Enrolled, enrol, enrolled, open_labels, other_gold
-from cartella.labelling.sides import SIDES, torn_remarks, with_sides
+from cartella.labelling.sides import SIDES, families, torn_remarks, with_sides
 from cartella.study.gold import Note
 from cartella.tables.records import json_line
 from cartella.tables.table import counted
@@ -25,7 +25,6 @@ from cartella.tables.writing import (
     refuse_other_table,
     write_table,
 )
-from cartella.taggers.seen import Seen
 
 COLUMNS = ["id", "text", "group", "split", "chosen", "batch"]
 
@@ -58,8 +57,7 @@ def sample(
         check_target(out, [*TABLE_SUFFIXES, ".jsonl"], [notes.path, *rivals.files])
         _refuse_loss(out, domain.folder / "private")
     with open_labels(rivals.study, domain) as book:
-        gold = other_gold(book, domain)
-        found = candidates(notes, group, [*gold, *domain.examples])
+        found = candidates(notes, group, other_gold(book, domain), domain.examples)
         say("\n".join(found.remarks))
         call = asdict(plan) | {"notes": fingerprint(sorted(found.notes)), "group": group}
         with book.held():
@@ -76,7 +74,7 @@ def sample(
             say("This sample was drawn before, and stays as it is.")
         else:
             free = {key: one for key, one in found.notes.items() if key not in roll}
-            earlier = [*gold, *(one.note for one in roll.values())]
+            earlier = [*found.gold, *(one.note for one in roll.values())]
             drawn = draw(free, earlier, plan, partial(rivals.ranked, say=say), say)
             _keep(book, before, drawn, len(batches) + 1, call, afresh=afresh)
         with book.held():
@@ -109,19 +107,24 @@ def draw(
     asked = [*marked(longest, "longest"), *marked(rest[: plan.random], "random")]
     if plan.disagreed:
         first = [one.note for one in with_sides(asked, earlier, plan.test_share, plan.seed)]
-        test = Seen.of(note for note in [*earlier, *first] if note.split == "test")
-        pool = [
-            one for one in rest[plan.random :] if one.split != "test" and not test.saw(one.note)
-        ]
+        pool = _free_of_test(rest[plan.random :], [*earlier, *first])
         ranks = disputed([one.text for one in pool], plan.disagreed) if pool else []
         asked += [replace(pool[at], chosen="disagreed", split="dev") for at in ranks]
     drawn = with_sides(asked, earlier, plan.test_share, plan.seed)
     if not drawn:
-        raise UserError("no note is left to add: each is sampled, or tied to the other split.")
-    short = f"Only {counted(len(asked), 'note')} of the {plan.size:,} asked for are left to choose."
+        raise UserError("no note fits: each is sampled, tied to the other split, or undisputed.")
+    short = f"Only {counted(len(asked), 'note')} of the {plan.size:,} asked for can be chosen."
     for line in [short] * (len(asked) < plan.size) + torn_remarks(len(asked), len(drawn)):
         say(line)
     return shuffled("order", drawn)
+
+
+def _free_of_test(notes: Sequence[Enrolled], placed: Sequence[Note]) -> list[Enrolled]:
+    every = [*(one.note for one in notes), *placed]
+    tied = {
+        at for own in families(every) if any(every[at].split == "test" for at in own) for at in own
+    }
+    return [one for at, one in enumerate(notes) if at not in tied]
 
 
 def _refuse_if_begun(book: Book) -> None:

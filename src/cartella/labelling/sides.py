@@ -1,7 +1,8 @@
 """Split notes into dev and test, with no text, near copy or patient on both sides."""
 
+import math
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from scipy.cluster.hierarchy import DisjointSet
@@ -12,21 +13,43 @@ from cartella.study.gold import Note, Split
 from cartella.taggers.seen import FEWEST_RUNS, NEAR_COPY, plain_words, runs_of
 
 SIDES: tuple[Split, Split] = ("dev", "test")
+# Words that more notes than both of these share are the ward's form, and make no note a copy.
+FORM_NOTES, FORM_SHARE = 10, 1 / 3
+# Among many copies of one note, meeting some joins them all.
+MOST_RIVALS = 20
 
 
 def families(notes: Sequence[Note]) -> list[list[int]]:
     """The positions of the notes that must stay together."""
-    sets, holders = DisjointSet(range(len(notes))), dict[object, int]()
-    # The longest first, so that a note which was copied forward and added to meets its copy.
-    for at in sorted(range(len(notes)), key=lambda at: -len(notes[at].text)):
-        words, patient = plain_words(notes[at].text), notes[at].group
-        for tie in [("text", "".join(words)), *[("patient", patient)] * bool(patient)]:
-            sets.merge(at, holders.setdefault(tie, at))
-        if len(runs := runs_of(words)) >= FEWEST_RUNS:
-            shared = Counter(sets[holders.setdefault(run, at)] for run in runs)
-            for other in (one for one, count in shared.items() if count >= NEAR_COPY * len(runs)):
-                sets.merge(at, other)
+    sets, firsts, runs = DisjointSet(range(len(notes))), dict[object, int](), []
+    for at, note in enumerate(notes):
+        words = plain_words(note.text)
+        for tie in [("text", "".join(words)), *[("patient", note.group)] * bool(note.group)]:
+            sets.merge(at, firsts.setdefault(tie, at))
+        runs.append(runs_of(words))
+    for one, other in _near_copies(runs):
+        sets.merge(one, other)
     return [sorted(one) for one in sets.subsets()]
+
+
+def _near_copies(runs: list[set[int]]) -> Iterator[tuple[int, int]]:
+    """The pairs in which the second note has most of the first's runs of words."""
+    holders = defaultdict(list)
+    for at, own in enumerate(runs):
+        for run in own:
+            holders[run].append(at)
+    most = max(FORM_NOTES, FORM_SHARE * len(runs))
+    for at, own in enumerate(runs):
+        rare = sorted(
+            (run for run in own if len(holders[run]) <= most),
+            key=lambda run: (len(holders[run]), run),
+        )
+        if len(rare) >= FEWEST_RUNS:
+            # A note that has enough of them cannot lack all of these.
+            needed = math.ceil(NEAR_COPY * len(rare))
+            telling = rare[: len(rare) - needed + 1]
+            rivals = {one for run in telling for one in holders[run][:MOST_RIVALS]} - {at}
+            yield from ((at, one) for one in rivals if len(runs[one].intersection(rare)) >= needed)
 
 
 def with_sides(

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 from cartella.corpus.decisions import note_key
@@ -14,7 +15,7 @@ from cartella.desk.hints import Hints
 from cartella.desk.keys import CORRECTED, FIELD
 from cartella.review.worst import gravity
 from cartella.study.tasks import Task
-from cartella.systems.answer import Answer, Flag
+from cartella.systems.answer import Answer
 
 BETWEEN_VALUES = " | "
 MOST_PLACES = 20
@@ -82,19 +83,34 @@ class Reviewing(Desk):
                 {"kind": one.kind, "key": one.field and FIELD + one.field, "value": one.value}
                 for one in flags
             ],
-            "evidence": [[*span, FIELD + name] for name, span in answer.evidence.items()],
-            "doubts": [place for one in flags for place in _places(one, text)],
+            "evidence": [
+                self._mark(span, name, answer.fields[name])
+                for name, span in answer.evidence.items()
+            ],
+            "doubts": [
+                self._mark(span, one.field, value)
+                for one in flags
+                for value in filter(None, one.value.split(BETWEEN_VALUES))
+                for span in _places(value, text)
+            ],
         }
+
+    def _mark(self, span: tuple[int, int], name: str, value: str) -> tuple[int, int, str, str]:
+        """With the field and the value that the place stands for."""
+        known = name in self.reader.codebook.fields
+        return (
+            *span,
+            FIELD + name if known else "",
+            self.reader.field(name, value).value if known else "",
+        )
 
     def opened(self, who: str, note: str) -> None:
         """Looking changes nothing."""
 
 
-def _places(flag: Flag, text: str) -> Iterator[tuple[int, int, str]]:
-    """Where the note spells a value that the flag names, with either decimal mark."""
-    for value in filter(None, flag.value.split(BETWEEN_VALUES)):
-        body = "[.,]?".join(map(re.escape, re.split("[.,]", value)))
-        edge = r"\d" if value[-1].isdigit() else r"[^\W\d_]"
-        found = re.finditer(rf"(?<!{edge}){body}(?!{edge})", text, re.IGNORECASE)
-        for match, _ in zip(found, range(MOST_PLACES), strict=False):
-            yield *match.span(), flag.field and FIELD + flag.field
+def _places(value: str, text: str) -> Iterator[tuple[int, int]]:
+    """Where the note spells it, with either decimal mark or none."""
+    body = "[.,]?".join(map(re.escape, re.split("[.,]", value)))
+    edge = r"\d" if value[-1].isdigit() else r"[^\W\d_]"
+    found = re.finditer(rf"(?<!{edge}){body}(?!{edge})", text, re.IGNORECASE)
+    return (one.span() for one in islice(found, MOST_PLACES) if one[0])

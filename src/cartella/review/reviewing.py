@@ -4,17 +4,20 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from cartella.corpus.audit import USUAL_SIZE, audited
+from cartella.corpus.audit import USUAL_SIZE
 from cartella.corpus.decisions import book_path
 from cartella.corpus.delivery import Delivery
+from cartella.corpus.output import line_of
 from cartella.corpus.provenance import Provenance, file_hash
-from cartella.corpus.target import as_written, check_subject
+from cartella.corpus.target import check_subject
 from cartella.corpus.terminal import review_lines
 from cartella.desk.book import Book, open_book
 from cartella.desk.entries import Reader
+from cartella.desk.moving import amended_lines
 from cartella.desk.office import Office
 from cartella.errors import UserError
 from cartella.review.desk import Reviewing
@@ -26,55 +29,84 @@ from cartella.tables.writing import check_target
 
 
 class Review(Office):
-    def __init__(self, book: Book, output: Delivery, record: Provenance, size: int) -> None:
+    def __init__(
+        self,
+        book: Book,
+        output: Delivery,
+        record: Provenance,
+        size: int,
+        again: Callable[[], tuple[Delivery, Provenance]],
+    ) -> None:
         texts, answers, reader = output.notes.texts, output.answers, Reader(output.domain)
         rows = defaultdict(list)
         for position, text in enumerate(texts):
             rows[text].append(position)
-        flagged, drawn = worst_first(answers, Counter(texts)), audited(texts, answers, size)
+        flagged, drawn = worst_first(answers, Counter(texts)), output.shuffled[:size]
         desks = {
             "flagged": Reviewing(book, reader, output, flagged, rows, may_skip=True),
             "audit": Reviewing(book, reader, output, drawn, rows, may_skip=False),
         }
         super().__init__(book, output.domain, desks, output.out)
-        self._output, self._record = output, record
+        self._output, self._record, self._reopen, self._as_of = output, record, again, -1
 
     def publish(self) -> None:
-        if not (self._record.review or self._output.reviewed(self.book).decisions):
+        as_of = self.book.last_confirmation
+        if as_of == self._as_of:
             return
-        sha = self._record.output.sha256
-        if self.out.exists() and file_hash(self.out) != sha and as_written(self.out):
+        if self._record.review or self._output.reviewed(self.book).decisions:
+            if self.out.exists() and file_hash(self.out) != self._record.output.sha256:
+                self._take_up_rerun()
+            self._record, _ = self._output.write(self._record.output.sha256)
+        self._as_of = as_of
+
+    def _take_up_rerun(self) -> None:
+        """Go on with the new output, if its answers are those on the reviewer's screen."""
+        output, record = self._reopen()
+        old, new = (
+            [(text, line_of(one.task, one.answers[text])) for text in one.notes.texts]
+            for one in (self._output, output)
+        )
+        if old != new:
             raise UserError(
                 f"{self.out}: was written anew meanwhile. Start `cartella review` again: "
                 "the decisions are kept."
             )
-        self._record, _ = self._output.write(sha)
+        self._output, self._record = output, record
 
     def findings(self) -> dict[str, Any]:
         return {"audit": asdict(self._output.reviewed(self.book).audit)}
 
     def summary(self) -> list[str]:
         kept = f"The decisions are kept in {self.book.path}, which holds patient text."
-        return [*review_lines(self._output.notes, self._output.reviewed(self.book)), kept]
+        return [
+            *review_lines(self._output.notes, self._output.reviewed(self.book)),
+            *amended_lines(self.book),
+            kept,
+        ]
 
 
 @contextmanager
 def reviewing(
     study: Study, out: Path, source: Path | None, size: int | None, say: Callable[[str], None]
 ) -> Iterator[Office]:
-    output, record = reopen(study, out, source)
+    again = partial(reopen, study, out, source)
+    output, record = again()
     check_target(out, [out.suffix.lower()], [])
     if not output.notes.distinct:
         raise UserError(f"{out}: has no note to review.")
     with open_book(book_path(out)) as book:
         check_subject(book, output.task, record.domain)
+        if size and size < (checked := output.reviewed(book).audit.checked):
+            raise UserError(
+                f"{out}: its audit has {checked:,} rows checked. --audit cannot be less."
+            )
         with book.held():
             size = size or book.fact("setting", "audit") or USUAL_SIZE
             book.put_fact("setting", "audit", size)
-        office = Review(book, output, record, size)
+        office = Review(book, output, record, size, again)
         flagged, drawn = (len(one.queue()) for one in office.desks.values())
         say(
             f"Read {out}: {counted(len(output.notes.texts), 'row')}. To decide: "
-            f"{counted(flagged, 'distinct note')} flagged or failed, and {drawn:,} for the audit."
+            f"{counted(flagged, 'distinct note')} flagged or failed, and {drawn:,} to audit."
         )
         yield office

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from datetime import date, datetime
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from functools import cache
 from pathlib import Path
@@ -94,6 +94,10 @@ def _write_typed(sheet: Any, row: int, column: int, cell: Cell, styled: Any) -> 
             return False
         pattern = "dd/mm/yyyy" + " hh:mm:ss" * isinstance(cell, datetime)
         sheet.write_datetime(row, column, cell, styled(pattern))
+    elif isinstance(cell, timedelta) or (isinstance(cell, time) and not cell.tzinfo):
+        sheet.write_datetime(
+            row, column, cell, styled("hh:mm:ss" if isinstance(cell, time) else "[h]:mm:ss")
+        )
     else:
         return False
     return True

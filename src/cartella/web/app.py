@@ -9,6 +9,7 @@ from flask import Flask, Response, abort, request
 
 from cartella.desk.desk import Desk
 from cartella.desk.form import describe_form
+from cartella.desk.keys import COMMENT
 from cartella.desk.moving import Move, find, loose_ends, progress
 from cartella.desk.office import Office
 from cartella.desk.publisher import Publisher
@@ -37,6 +38,7 @@ class Edit(pydantic.BaseModel):
     seen: int = 0
     origin: Short = ""
     page: Short
+    late: bool = False
 
 
 class Saving(Visit):
@@ -142,7 +144,10 @@ def create_app(office: Office, publisher: Publisher, language: str | None) -> Fl
             for edit in visit.edits:
                 sitting.save(**edit.model_dump())
 
-        return changing(visit, change)
+        answer = changing(visit, change)
+        if any(edit.key == COMMENT for edit in visit.edits):
+            publisher.ask()
+        return answer
 
     @app.post("/api/confirm")
     def confirm() -> Json:

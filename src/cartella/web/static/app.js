@@ -8,9 +8,11 @@ import { Keys } from "./keys.js";
 import { Outbox } from "./outbox.js";
 import { overview } from "./overview.js";
 import { Sheet } from "./sheet.js";
-import { LANGUAGES, language, speak } from "./words.js";
+import { LANGUAGES, language, speak, t } from "./words.js";
 
 const LOOK_EVERY_MS = 1500;
+// Nobody checks a step in less: it is the last confirmation's key or click, come twice.
+const TOO_QUICK_MS = 600;
 const OVERVIEW_PATIENCE_MS = 120_000;
 
 history.replaceState(null, "", "/");
@@ -23,11 +25,17 @@ const remembered = JSON.parse(sessionStorage.getItem(place)) ?? {};
 const outbox = new Outbox(heard, () => bar?.show(page));
 const page = { who: "", desk: desks[0], sheet: null, standing: null, trouble: null, outbox };
 let bar;
+// When the caret last came to a step by itself.
+let arrived = 0;
 
 function heard(visit, answer) {
   if (visit.who === page.who) page.standing = answer;
   const open = page.sheet?.visit;
-  if (answer.state && ["desk", "who", "note"].every((key) => open?.[key] === visit[key])) page.sheet.update(answer.state);
+  if (answer.state && ["desk", "who", "note"].every((key) => open?.[key] === visit[key])) {
+    // What is to be settled changes when an annotator changes a label.
+    if (String(answer.state.tasks) === String(page.sheet.tasks)) page.sheet.update(answer.state);
+    else present(page.desk, { ...page.sheet.view, state: answer.state });
+  }
   page.trouble = null;
   bar?.show(page);
 }
@@ -51,23 +59,20 @@ function present(desk, view) {
   page.desk = desk;
   const sheet = new Sheet(setup, { desk, who: page.who, note: view.state.note }, view, outbox, actions);
   show(sheet.element, sheet);
-  sheet.focus(sheet.nextTask ?? view.tasks[0]);
+  sheet.begin();
+  arrived = performance.now();
 }
 
-/** Whoever mends a confirmed note and moves on means the mended one. */
-async function leave() {
+/** Stops, once, whoever mended a confirmed step and would take it for mended. */
+function leave() {
   const { sheet } = page;
-  for (const task of sheet?.wereDone ?? []) {
-    const { done, needed } = sheet.state;
-    if (done.includes(task) || !needed.includes(task) || sheet.displaced(task).length) continue;
-    await ask("confirm", { task, shown: sheet.shown(task) });
-    if (!sheet.state.done.includes(task)) {
-      sheet.wereDone.delete(task);
-      sheet.explain(task);
-      return false;
-    }
+  const task = sheet?.state.amended.find((one) => sheet.touched.delete(one));
+  if (task) {
+    sheet.focus(task);
+    sheet.warn(task, t("amended"));
+    arrived = 0;
   }
-  return true;
+  return !task;
 }
 
 async function showOverview() {
@@ -77,7 +82,7 @@ async function showOverview() {
 }
 
 async function go(desk, move, skip = false) {
-  if (!(await leave())) return;
+  if (!leave()) return;
   const { view } = await ask("open", { desk, move, skip });
   if (view) present(desk, view);
   else await showOverview();
@@ -92,6 +97,7 @@ async function confirm(sheet, task, displacedBefore) {
     if (!sheet.state.done.includes(task)) return sheet.explain(task);
   }
   sheet.task = task;
+  arrived = performance.now();
   if (sheet.nextTask) sheet.focus(sheet.nextTask);
   else await go(page.desk, "onward");
 }
@@ -120,8 +126,7 @@ let running = false;
 /** Nothing moves on while an edit is unsaved. */
 async function act(action) {
   if (running) return;
-  const { sheet } = page;
-  running = true;
+  running = document.body.ariaBusy = true;
   keys.hold();
   try {
     if (await outbox.flush()) await action();
@@ -129,9 +134,9 @@ async function act(action) {
     if (!(error instanceof Refusal)) throw error;
     page.trouble = error;
   } finally {
-    running = false;
+    running = document.body.ariaBusy = false;
     bar.show(page);
-    keys.release(sheet === page.sheet);
+    keys.release(Boolean(page.sheet));
   }
 }
 
@@ -139,6 +144,7 @@ const onSheet = (action) => () => page.sheet && action(page.sheet);
 const inside = (action) => () => page.who && act(action);
 const actions = {
   go: (desk, move) => act(() => go(desk, move)),
+  tab: (desk) => (page.sheet && desk === page.desk) || actions.go(desk, "resume"),
   jump: (position) => actions.go(page.desk, position),
   previous: onSheet(() => actions.go(page.desk, "previous")),
   next: onSheet(() => actions.go(page.desk, "next")),
@@ -146,16 +152,14 @@ const actions = {
   confirm(task) {
     const { sheet } = page;
     const displaced = sheet.state.displaced;
-    act(() => confirm(sheet, task, displaced));
+    if (!sheet.touched.has(task) && performance.now() - arrived < TOO_QUICK_MS) sheet.warn(task, t("too_quick"));
+    else act(() => confirm(sheet, task, displaced));
   },
-  reopen: (task) => act(async () => {
-    await ask("confirm", { task, shown: null });
-    page.sheet.wereDone.delete(task);
-  }),
+  reopen: (task) => act(() => ask("confirm", { task, shown: null })),
   history: onSheet((sheet) => act(async () => showHistory(sheet, (await call("/api/history", sheet.visit)).changes))),
-  overview: inside(async () => (await leave()) && showOverview()),
+  overview: inside(async () => leave() && showOverview()),
   desk: inside(() => go(desks[(desks.indexOf(page.desk) + 1) % desks.length], "resume")),
-  who: inside(async () => (await leave()) && askName()),
+  who: inside(async () => leave() && askName()),
   language: () => act(switchLanguage),
   help: () => showHelp(setup.form),
 };
@@ -164,7 +168,10 @@ const keys = new Keys(onSheet((sheet) => actions.confirm(sheet.task)), actions.h
   KeyA: onSheet((sheet) => sheet.takeNext()),
   KeyB: actions.previous,
   KeyC: onSheet((sheet) => sheet.focus("correction")),
-  KeyG: onSheet(() => bar.position.focus()),
+  KeyG: inside(async () => {
+    if (!page.sheet) await go(page.desk, 1);
+    bar.position.focus();
+  }),
   KeyH: actions.history,
   KeyK: onSheet((sheet) => sheet.comment.focus()),
   KeyL: actions.language,
@@ -186,6 +193,7 @@ async function look() {
   await outbox.inherit();
   if (!((await outbox.flush()) && page.who)) return;
   await ask("look").catch((error) => {
+    if (!(error instanceof Refusal)) throw error;
     page.trouble = error;
     bar.show(page);
   });
@@ -201,6 +209,6 @@ if (remembered.who) {
 }
 window.addEventListener("focus", look);
 while (true) {
-  await look();
+  await look().catch(reportError);
   await new Promise((resolve) => setTimeout(resolve, LOOK_EVERY_MS));
 }

@@ -10,7 +10,7 @@ export class Bar {
   constructor(setup, actions) {
     const button = (name, key, label = t(name)) => aside("", { id: name, title: `${t(name)} (${key})`, onclick: () => actions[name]() }, label);
     this.tabs = Object.fromEntries(Object.keys(setup.desks).map((desk) =>
-      [desk, aside(".tab", { id: `desk-${desk}`, title: "Alt+Q", onclick: () => actions.go(desk, "resume") })]));
+      [desk, aside(".tab", { id: `desk-${desk}`, title: "Alt+Q", onclick: () => actions.tab(desk) })]));
     this.overview = aside(".tab", { id: "overview", title: "Alt+O", onclick: () => actions.overview() }, t("overview"));
     this.position = h("input", {
       id: "position", inputmode: "numeric", autocomplete: "off", tabindex: -1, title: `${t("help.goto")} (Alt+G)`,
@@ -45,7 +45,7 @@ export class Bar {
     this.total.textContent = t("of", { notes });
     this.skip.hidden = !this.setup.desks[desk]?.may_skip;
     if (sheet && document.activeElement !== this.position) this.position.value = sheet.view.position;
-    const state = outbox.failure ? "failed" : outbox.edits.length ? "saving" : standing?.output.behind ? "writing" : "saved";
+    const state = outbox.failure ? "failed" : outbox.edits.length ? "saving" : standing?.output.behind && !standing.output.problem ? "writing" : "saved";
     this.saved.dataset.state = state;
     this.saved.textContent = t(`saved.${state}`);
     this.#showAlarm(outbox, outbox.failure ?? trouble, standing?.output.problem);
@@ -56,7 +56,7 @@ export class Bar {
     const lines = [
       refusal && (outbox.failure ? `${t("refusal.unsaved")} ${cause} ${t("refusal.kept")}` : cause),
       outbox.parked > 0 && t("parked"),
-      problem && t("output.problem", { name: this.setup.output, why: problem }),
+      problem && !refusal && t("output.problem", { name: this.setup.output, why: problem }),
     ];
     const text = lines.filter(Boolean).join("\n");
     if (this.#alarm.textContent !== text) this.#alarm.textContent = text;

@@ -45,17 +45,16 @@ export class Correction {
     return [...this.box.value.matchAll(pattern)].map((one) => [one.index, one.index + one[0].length]);
   }
 
-  /** The short form at the caret, or else the next. Pressed again, its next meaning. */
+  /** The short form at the caret, or else the next. With Shift, the last one's next meaning. */
   #onKey(event) {
     if (!(event.ctrlKey && event.code === "Space")) return;
     event.preventDefault();
-    const last = this.#last;
-    if (last?.value === this.box.value && last.place[1] === this.box.selectionStart && last.next) {
-      return this.#write(last.hint, last.next, last.place);
-    }
+    const last = this.#last?.value === this.box.value ? this.#last : null;
+    if (event.shiftKey) return last && this.#write(last.hint, last.next, last.place);
     const found = this.sheet.view.hints.flatMap((hint) => this.#places(hint).map((place) => ({ hint, place })));
     found.sort((one, other) => one.place[0] - other.place[0] || other.place[1] - one.place[1]);
-    const one = found.find(({ place }) => place[1] >= this.box.selectionStart) ?? found[0];
+    const ahead = found.filter(({ place }) => place[0] !== last?.place[0]);
+    const one = ahead.find(({ place }) => place[1] >= this.box.selectionStart) ?? ahead[0];
     if (one) this.#write(one.hint, 0, one.place);
   }
 
@@ -76,8 +75,7 @@ export class Correction {
     document.execCommand("insertText", false, before + long + after);
     const place = [start + before.length, start + before.length + long.length];
     this.box.setSelectionRange(place[1], place[1]);
-    const more = hint.meanings.length > 1 && meaning < hint.meanings.length;
-    this.#last = { hint, place, value: this.box.value, next: more ? meaning + 1 : 0 };
+    this.#last = { hint, place, value: this.box.value, next: (meaning + 1) % (hint.meanings.length + 1) };
   }
 }
 
@@ -91,5 +89,5 @@ export function hintList(hints, correction) {
   return hints.length > 0 && h(".hints", { "aria-label": t("hints") },
     hints.map((hint) => h("span.hint", {}, h("b", {}, hint.short), " ",
       hint.meanings.map((one, at) => [at > 0 && " / ", meaning(hint, one, at)]))),
-    correction && h("small", {}, h("kbd", {}, t("keys.expand")), " ", t("help.expand")));
+    correction && h("small", {}, ["expand", "meaning"].map((one) => [h("kbd", {}, t(`keys.${one}`)), ` ${t(`help.${one}`)} `])));
 }

@@ -15,15 +15,16 @@ export function welcome(people, enter) {
     h(".row", {}, people.map((one) => h("button", { type: "button", onclick: () => enter(one) }, one))));
 }
 
-const KEYS = ["confirm", "field", "unreadable", "expand", "correction", "extraction", "ner", "comment", "take",
+const KEYS = ["confirm", "field", "unreadable", "expand", "meaning", "scroll", "correction", "extraction", "ner", "comment", "take",
   "reopen", "move", "skip", "goto", "history", "desk", "overview", "language", "who"];
 
 export function showHelp(form) {
+  const rules = form.rules[language] ?? form.rules.codebook;
   showDialog(t("help"), t("close"), h(".cards", {},
     table([t("key"), ""], KEYS.map((one) => [h("kbd", {}, t(`keys.${one}`)), t(`help.${one}`)])),
     h("", {}, h("h3", {}, t("help.states")), h("ul", {}, ["empty", "denied", "unreadable"].map((one) =>
       h("li", {}, h("b", {}, t(`entry.${one}`)), `: ${t(`help.state.${one}`)}`))),
-      form.rules.length > 0 && [h("h3", {}, t("help.rules")), h("ul", {}, form.rules.map((one) => h("li", {}, one)))])));
+      rules.length > 0 && [h("h3", {}, t("help.rules")), h("ul", {}, rules.map((one) => h("li", {}, one)))])));
 }
 
 export function showHistory(sheet, changes) {

@@ -24,22 +24,22 @@ export class Form {
     const id = `field-${field.name}`;
     const reading = h("output", { for: id });
     const offers = h(".offers");
-    const toggle = (label, value, title) => aside(".small", {
-      title, "aria-label": `${titleOf(field)}: ${title}`,
-      onclick: () => sheet.take(key, { value: sheet.typed[key] === value ? "" : value }),
+    const choice = (label, value, state, title = t(`entry.${state}`)) => aside(".small", {
+      title, "aria-label": `${titleOf(field)}: ${title}`, "data-means": state,
+      onclick: (event) => event.target.ariaPressed === "true" || sheet.take(key, { value }),
     }, label);
     const input = h("input", {
-      id, autocomplete: "off", maxlength: field.type === "text" ? sheet.longest : 500,
+      id, autocomplete: "off", placeholder: field.unit, maxlength: field.type === "text" ? sheet.longest : 500,
       list: field.values.length > 0 && `${id}-values`, disabled: field.type === "joined",
       oninput: () => sheet.edit(key, input.value),
       onfocus: () => this.#focused(field, input),
       onkeydown: (event) => this.#onKey(event, field),
     });
     const element = h(`.field.${field.type}`, {},
-      h("label", { for: id, title: field.description }, titleOf(field)),
-      h("span.entry", {}, input, field.unit && h("small.unit", {}, field.unit),
-        field.type === "condition" && [toggle(t("yes"), form.yes, t("yes")), toggle(t("no"), form.no, t("entry.denied"))]),
-      field.type !== "joined" && toggle("?", "?", t("entry.unreadable")), reading,
+      h("label", { for: id, title: this.#hint(field) }, titleOf(field)),
+      h("span.entry", {}, input,
+        field.type === "condition" && [choice(t("yes"), form.yes, "value", t("yes")), choice(t("no"), form.no, "denied"), choice("–", "", "empty")]),
+      field.type !== "joined" && choice("?", "?", "unreadable"), reading,
       input.hasAttribute("list") && h("datalist", { id: `${id}-values` }, field.values.map((value) => h("option", { value }))),
       offers);
     this.#rows.set(key, { field, element, input, reading, offers });
@@ -55,6 +55,9 @@ export class Form {
       if (input.value !== (typed[key] ?? "")) input.value = typed[key] ?? "";
       element.dataset.state = field.type === "joined" && stated ? "empty" : entry.state;
       element.classList.toggle("flagged", Boolean(view.flags?.some((one) => one.key === key)));
+      for (const button of element.querySelectorAll("[data-means]")) {
+        button.ariaPressed = button.dataset.means === entry.state && entry.state !== "empty";
+      }
       input.ariaInvalid = entry.state === "invalid";
       const repeats = (field.type === "text" && entry.state === "value") || (field.type === "joined" && stated);
       reading.textContent = reading.title = repeats ? "" : said;
@@ -70,13 +73,17 @@ export class Form {
     input.select();
   }
 
+  #hint(field) {
+    return this.form.hints[field.name]?.[language] ?? field.description;
+  }
+
   #undecided() {
     return this.keys.filter((key) => this.sheet.typed[key] === null);
   }
 
   #focused(field, input) {
     input.select();
-    fill(this.guide, h("b", {}, field.description), field.type !== "text" && ` · ${expected(field)}`, ` · ${t("guide")}`);
+    fill(this.guide, h("b", {}, this.#hint(field)), field.type !== "text" && ` · ${expected(field)}`, ` · ${t("guide")}`);
     this.sheet.focused(field.key);
   }
 
@@ -84,7 +91,9 @@ export class Form {
     if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
     // A list of values has the arrows for itself.
     const arrows = field.values.length ? {} : { ArrowDown: 1, ArrowUp: -1 };
-    const step = { Enter: event.shiftKey ? -1 : 1, ...arrows }[event.key];
+    // The stroke of `8/9` leads to the second score.
+    const joins = fieldsOf(this.form).some((one) => one.parts.slice(0, -1).includes(field.name));
+    const step = { Enter: event.shiftKey ? -1 : 1, "/": joins && 1, ...arrows }[event.key];
     if (!step) return;
     event.preventDefault();
     const open = event.key === "Enter" && step > 0 && this.#undecided().find((key) => key !== field.key);

@@ -32,7 +32,7 @@ export class Keys {
     this.#held = [];
   }
 
-  /** Without `replay` they are dropped: they were pressed before the new note could be seen. */
+  /** Without `replay` they are dropped, there being nowhere to type. */
   release(replay) {
     const held = this.#held;
     this.#held = null;

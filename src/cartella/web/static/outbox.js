@@ -29,7 +29,7 @@ export class Outbox {
 
   inherit() {
     return this.#stash.inherit((edits) => {
-      this.edits.unshift(...edits);
+      this.edits.unshift(...edits.map((one) => ({ ...one, late: true })));
       return this.#keep();
     });
   }
@@ -38,7 +38,7 @@ export class Outbox {
   put(visit, key, value, seen, origin = "") {
     const superseded = (one) =>
       sameNote(one, visit) && one.key === key && one.page === this.#page && !one.origin;
-    const edit = { ...visit, key, value, seen, origin, page: this.#page };
+    const edit = { ...visit, key, value, seen, origin, page: this.#page, late: Boolean(this.failure) };
     this.edits = [...this.edits.filter((one) => !superseded(one)), edit];
     this.#keep();
     this.#timer ??= setTimeout(() => this.flush(), PAUSE_MS);
@@ -52,7 +52,7 @@ export class Outbox {
   flush() {
     clearTimeout(this.#timer);
     this.#timer = null;
-    return (this.#sending = this.#sending.then(() => this.#send()));
+    return (this.#sending = this.#sending.catch(reportError).then(() => this.#send()));
   }
 
   async #send() {

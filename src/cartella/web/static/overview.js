@@ -5,7 +5,9 @@ import { fixed, keyTitle, percent, t } from "./words.js";
 
 export function overview(setup, found, go) {
   const desks = Object.keys(setup.desks).filter((desk, at) => !at || found.progress[desk].notes);
+  const finished = Object.values(found.progress).every(({ notes, done, skipped }) => done + skipped === notes);
   return h(".overview", {},
+    finished && h("p.big", {}, t("finished")),
     h(".cards", {}, desks.map((desk) => deskCard(desk, found, go))),
     found.audit && auditCard(setup.form, found.audit),
     h(".cards", {}, found.agreement?.map((one) => agreementCard(setup.form, one))),
@@ -24,13 +26,14 @@ function deskCard(desk, found, go) {
       notes > 0 && h(finished ? "button" : "button.primary", { onclick: () => go(desk, finished ? 1 : "resume") },
         t(finished ? "browse" : "continue"))),
     h("p.big", {}, t("progress", { done, notes }), skipped > 0 && h("small", {}, ` · ${t("skipped", { skipped })}`)),
-    h("p.muted", {}, finished ? t("finished") : t(`desk.${desk}.about`)),
+    h("p.muted", {}, t(`desk.${desk}.about`)),
     ends.length > 0 && table([t("note"), t("status"), t("key.comment")], ends));
 }
 
 function auditCard(form, audit) {
   const rate = ({ value, low, high }) => {
     const range = { low: percent(low), high: percent(high) };
+    if (low === high) return [percent(low), h("small", {}, ` ${t("census")}`)];
     return value === null ? t("between", range) : [percent(value), h("small", {}, ` ${t("interval", range)}`)];
   };
   const fields = Object.entries(audit.wrong_by_field).map(([name, count]) =>
@@ -52,5 +55,5 @@ function agreementCard(form, { who, task, notes, headline, score, fields }) {
   return h("section.card.agreement", {},
     h("h2", {}, `${t("agreement")}: ${t(`task.${task}`)}`, h("small", {}, ` ${who.join(", ")}`)),
     h("p.big", {}, fixed(score.value), h("small", {}, ` ${headline} ${score.value === null ? "" : t("interval", range)}`)),
-    h("p.muted", {}, t("agreement.about", { notes })), rows.length > 0 && table(headings, rows));
+    h("p.muted", {}, t("agreement.about", { notes })), rows.length > 0 && [table(headings, rows), h("p.muted", {}, t("agreement.kappa"))]);
 }

@@ -10,24 +10,26 @@ import { expected, fieldsOf, keyTitle, t } from "./words.js";
 
 const PARTS = { correction: Correction, extraction: Form, ner: Spans };
 const COMMENT = "comment";
+// These fit one column, which leaves more room for the note.
+const FEW_FIELDS = 14;
 
 export class Sheet {
   typed = {};
   parts = {};
-  /** The tasks that were confirmed, and so are again when the note is left after an edit. */
-  wereDone = new Set();
+  /** The tasks that were edited on this screen. */
+  touched = new Set();
   #versions = {};
   #steps = {};
   #key = null;
 
   /** `actions` has `confirm(task)` and `reopen(task)`. */
   constructor(setup, visit, view, outbox, actions) {
-    Object.assign(this, { form: setup.form, longest: setup.longest, visit, view, outbox });
-    for (const task of view.tasks) {
+    Object.assign(this, { form: setup.form, longest: setup.longest, visit, view, outbox, tasks: view.state.tasks });
+    for (const task of this.tasks) {
       const part = (this.parts[task] = new PARTS[task](this));
       const badge = aside(".badge", { onclick: () => actions.reopen(task), title: `${t("help.reopen")} (Alt+U)` });
       const problem = h("p.problem", { role: "alert" });
-      const confirm = aside(".primary", { onclick: () => actions.confirm(task) }, t("confirm"), h("kbd", {}, t("keys.confirm")));
+      const confirm = aside(".primary", { onclick: (event) => event.detail < 2 && actions.confirm(task) }, t("confirm"), h("kbd", {}, t("keys.confirm")));
       const title = aside(".title", { onclick: () => this.focus(task) }, t(`task.${task}`), h("kbd", {}, t(`keys.${task}`)));
       const element = h(`section.step.${task}`, {}, h("header", {}, h("h2", {}, title), badge, confirm), problem, part.element);
       this.#steps[task] = { element, badge, problem };
@@ -41,12 +43,19 @@ export class Sheet {
     });
     this.commentOffers = h(".offers");
     const { correction, extraction, ner } = this.#steps;
-    this.element = h(".sheet", { "data-position": view.position },
+    this.element = h(".sheet", { "data-position": view.position, "data-few": fieldsOf(this.form).length <= FEW_FIELDS, onkeydown: (event) => this.#turnPage(event) },
       h(".side", {},
         h("section.source", {}, this.#heading(), this.note, this.#remarks(), hintList(view.hints, this.parts.correction)),
         (extraction || ner) && correction?.element, this.comment, this.commentOffers),
       h(".side", {}, extraction?.element, ner?.element, !(extraction || ner) && correction.element));
     this.update(view.state);
+  }
+
+  #turnPage(event) {
+    const step = { PageDown: 1, PageUp: -1 }[event.key];
+    if (!step || event.target.matches(".marking")) return;
+    event.preventDefault();
+    this.note.scrollBy(0, 0.8 * step * this.note.clientHeight);
   }
 
   #heading() {
@@ -75,17 +84,17 @@ export class Sheet {
       this.typed[key] = value;
       this.#versions[key] = state.versions[key] ?? 0;
     }
-    for (const task of state.done) this.wereDone.add(task);
     this.#show();
   }
 
   #show() {
     for (const [task, { element, badge, problem }] of Object.entries(this.#steps)) {
       const done = this.state.done.includes(task);
-      const standing = done ? "done" : this.state.needed.includes(task) ? "open" : "optional";
+      const amended = this.state.amended.includes(task);
+      const standing = done ? "done" : amended ? "amended" : this.state.needed.includes(task) ? "open" : "optional";
       element.dataset.standing = standing;
       badge.textContent = t(`step.${standing}`);
-      badge.disabled = !done;
+      badge.disabled = !done && !amended;
       if (!this.obstacle(task)) problem.textContent = "";
       if (this.displaced(task).length) problem.textContent = t("displaced.problem");
       this.parts[task].show();
@@ -102,9 +111,10 @@ export class Sheet {
     // The evidence of free text runs over most of a note.
     const free = fieldsOf(this.form).filter((one) => one.type === "text").map((one) => one.key);
     const marks = (places, kind) => places
-      .filter(([, , key]) => key === this.#key || !free.includes(key))
-      .map(([start, end, key]) => ({
-        start, end, kind: key === this.#key ? `${kind}.lit` : kind, title: key && keyTitle(this.form, key),
+      .map(([start, end, key, value]) => ({ start, end, key, held: Boolean(value) && this.state.entries[key]?.value === value }))
+      .filter(({ key, held }) => (held || kind === "doubt") && (key === this.#key || !free.includes(key)))
+      .map(({ start, end, key, held }) => ({
+        start, end, kind: key === this.#key ? `${kind}.${held ? "lit" : "rival"}` : kind, title: key && keyTitle(this.form, key),
       }));
     const all = [...marks(evidence, "evidence"), ...marks(doubts, "doubt")];
     if (JSON.stringify(all) !== this.shownMarks) showNote(this.note, text, all);
@@ -113,12 +123,13 @@ export class Sheet {
 
   edit(key, value, origin) {
     this.typed[key] = value;
+    this.touched.add(this.#taskOf(key));
     this.outbox.put(this.visit, key, value, this.#versions[key], origin);
   }
 
   offers(key) {
     const displaced = this.state.displaced[key];
-    return [...(this.view.options[key] ?? []), ...(displaced ? [{ value: displaced, displaced: true }] : [])];
+    return [...(this.state.options[key] ?? []), ...(displaced ? [{ value: displaced, displaced: true }] : [])];
   }
 
   take(key, { value, origin }) {
@@ -134,9 +145,20 @@ export class Sheet {
     if (offers.length) this.take(this.#key, offers[(at + 1) % offers.length]);
   }
 
+  #taskOf(key) {
+    return this.tasks.find((task) => this.parts[task].keys.includes(key));
+  }
+
+  /** A note that is done opens with no field selected, which one stray key would empty. */
+  begin() {
+    if (this.nextTask) return this.focus(this.nextTask);
+    this.element.dataset.task = this.task = this.tasks[0];
+    this.note.focus();
+  }
+
   focused(key) {
     this.#key = key;
-    this.task = this.view.tasks.find((task) => this.parts[task].keys.includes(key)) ?? this.task;
+    this.task = this.#taskOf(key) ?? this.task;
     this.element.dataset.task = this.task;
     this.#showNote();
   }
@@ -149,7 +171,7 @@ export class Sheet {
 
   focusKey(key) {
     if (key === COMMENT) this.comment.focus();
-    else this.focus(this.view.tasks.find((task) => this.parts[task].keys.includes(key)), key);
+    else this.focus(this.#taskOf(key), key);
   }
 
   get nextTask() {
@@ -176,7 +198,11 @@ export class Sheet {
     const field = fieldsOf(this.form).find((one) => one.key === key);
     const undecided = key && this.state.entries[key].state === "undecided";
     const why = undecided ? t("entry.undecided") : field ? expected(field) : t(`expect.${key}`);
-    this.#steps[task].problem.textContent = key ? `${keyTitle(this.form, key)}: ${why}.` : t("changed_meanwhile");
+    this.warn(task, key ? `${keyTitle(this.form, key)}: ${why}.` : t("changed_meanwhile"));
     this.focus(task, key);
+  }
+
+  warn(task, text) {
+    this.#steps[task].problem.textContent = text;
   }
 }

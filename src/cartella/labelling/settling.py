@@ -1,0 +1,60 @@
+"""The desk at which the annotators' differences are settled."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from cartella.desk.book import Cells
+from cartella.desk.desk import Desk, Option, positions
+from cartella.desk.keys import COMMENT, value_of
+from cartella.labelling.desk import Labelling
+from cartella.labelling.panel import Panel
+from cartella.study.tasks import Task
+
+
+class Settling(Desk):
+    def __init__(self, labelling: Labelling) -> None:
+        super().__init__(labelling.book, labelling.reader)
+        self._panel = labelling.panel
+        self._labelling, self._queue, self._as_of = labelling, dict[str, int](), -1
+
+    def queue(self) -> Mapping[str, int]:
+        sheets, order = self.book.sheets(copy=False), self._labelling.queue()
+        last = self.book.last_confirmation
+        if last != self._as_of:
+            begun = {note for own in sheets.values() for note in own if note in order}
+            panels = ((note, Panel.of(self.reader, sheets, note)) for note in begun)
+            disputed = [note for note, one in panels if any(map(one.differences, Task))]
+            self._queue, self._as_of = positions(sorted(disputed, key=order.__getitem__)), last
+        return self._queue
+
+    def text(self, note: str) -> str:
+        return self._labelling.text(note)
+
+    def needed(self, note: str, cells: Cells) -> Sequence[Task]:
+        return list(filter(self._panel(note).differences, Task))
+
+    def done(self, note: str, cells: Cells, task: Task) -> bool:
+        return super().done(note, cells, task) and not self._panel(note).unsettled(task)
+
+    def defaults(self, note: str) -> Mapping[str, str | None]:
+        panel, found = self._panel(note), dict[str, str | None]()
+        for task in filter(panel.differences, Task):
+            found |= panel.agreed(task) | dict.fromkeys(panel.differences(task))
+        return found
+
+    def options(self, note: str, cells: Cells) -> Mapping[str, list[Option]]:
+        panel = self._panel(note)
+        return {
+            key: [Option(who, one[key]) for who, one in panel.labels(task).items() if key in one]
+            for task in Task
+            for key in panel.differences(task)
+        }
+
+    def about(self, note: str) -> dict[str, Any]:
+        said = {who: value_of(one, COMMENT) for who, one in self._panel(note).annotators.items()}
+        comments = [{"who": who, "comment": one} for who, one in said.items() if one]
+        return self._labelling.about(note) | {"blind": False, "comments": comments}
+
+    def opened(self, who: str, note: str) -> None:
+        """What they label of this note from now on is no longer independent."""
+        self.book.settled_fact("saw", f"{note}:{who}", {})
