@@ -162,6 +162,17 @@ def test_withdrawing_a_decision_gives_the_systems_row_back():
     assert Path("o.csv").read_bytes() == before
 
 
+def test_a_models_withheld_values_are_offered_tidy_unless_it_made_them_up(server):
+    server.notes = [
+        {"id": 1, "text": "stima eco 3300", "fields": {"peso_neonato": "3300", "pH": "7"}}
+    ]
+    write_csv("n.csv", ["nota"], [["stima eco 3300"]])
+    apply("o.csv", "--model=gemma3:4b", "--prompt=basic", notes="n.csv")
+    with at_review("o.csv") as person:
+        offered = person().open()["state"]["options"]
+    assert offered == {"field:peso_neonato": [{"origin": "misplaced", "value": "3.300"}]}
+
+
 def test_a_failed_row_is_filled_in_and_a_decision_outlasts_another_system(server):
     write_csv("n.csv", ["nota"], [[TORN]])
     apply("o.csv", notes="n.csv")

@@ -15,7 +15,7 @@ from cartella.desk.hints import Hints
 from cartella.desk.keys import CORRECTED, FIELD
 from cartella.review.worst import gravity
 from cartella.study.tasks import Task
-from cartella.systems.answer import Answer
+from cartella.systems.answer import Answer, Kind
 
 BETWEEN_VALUES = " | "
 MOST_PLACES = 20
@@ -61,14 +61,15 @@ class Reviewing(Desk):
         return typed | (json.loads(decided[-1]) if decided else {})
 
     def options(self, note: str, cells: Cells) -> Mapping[str, list[Option]]:
-        """The values that the flags name."""
+        """The values that the flags name, but for those that a model made up."""
         found: dict[str, dict[str, Option]] = {}
         for flag in self._answer(note).flags if self._output.task is Task.EXTRACTION else ():
-            if flag.field and not self.reader.codebook.fields[flag.field].parts:
+            field = self.reader.codebook.fields.get(flag.field)
+            if field and not field.parts and flag.kind != Kind.NOT_IN_NOTE:
                 for value in flag.value.split(BETWEEN_VALUES):
-                    if self.reader.field(flag.field, value).state in ("value", "denied"):
+                    if tidy := self.reader.field(flag.field, value).value:
                         own = found.setdefault(FIELD + flag.field, {})
-                        own.setdefault(value, Option(flag.kind, value))
+                        own.setdefault(tidy, Option(flag.kind, tidy))
         return {key: list(own.values()) for key, own in found.items()}
 
     def about(self, note: str) -> dict[str, Any]:
