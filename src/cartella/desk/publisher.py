@@ -7,6 +7,8 @@ from collections.abc import Callable
 from cartella.errors import UserError
 
 RETRY_SECONDS = 3
+# For the next note, which the page asks for just after a confirmation.
+HEAD_START_SECONDS = 0.2
 # A large workbook takes seconds to write. Resting leaves most of the time to the pages.
 REST_PER_SECOND = 4
 
@@ -37,7 +39,7 @@ class Publisher:
             self._write()
 
     def _run(self) -> None:
-        while self._wake.wait() and not self._stop.is_set():
+        while self._wake.wait() and not self._stop.wait(HEAD_START_SECONDS):
             self._wake.clear()
             asked, start = self._asked, time.monotonic()
             try:

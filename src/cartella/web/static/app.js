@@ -76,7 +76,9 @@ function leave() {
 }
 
 async function showOverview() {
-  const element = overview(setup, await ask("overview", {}, OVERVIEW_PATIENCE_MS), actions.go);
+  main.ariaBusy = true;
+  const found = await ask("overview", {}, OVERVIEW_PATIENCE_MS).finally(() => (main.ariaBusy = false));
+  const element = overview(setup, found, actions.go);
   show(element);
   element.querySelector("button.primary, button")?.focus();
 }
@@ -126,7 +128,7 @@ let running = false;
 /** Nothing moves on while an edit is unsaved. */
 async function act(action) {
   if (running) return;
-  running = document.body.ariaBusy = true;
+  running = true;
   keys.hold();
   try {
     if (await outbox.flush()) await action();
@@ -134,7 +136,7 @@ async function act(action) {
     if (!(error instanceof Refusal)) throw error;
     page.trouble = error;
   } finally {
-    running = document.body.ariaBusy = false;
+    running = false;
     bar.show(page);
     keys.release(Boolean(page.sheet));
   }

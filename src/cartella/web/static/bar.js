@@ -58,6 +58,7 @@ export class Bar {
       outbox.parked > 0 && t("parked"),
       problem && !refusal && t("output.problem", { name: this.setup.output, why: problem }),
     ];
+    this.#alarm.classList.toggle("unsaved", Boolean(outbox.failure));
     const text = lines.filter(Boolean).join("\n");
     if (this.#alarm.textContent !== text) this.#alarm.textContent = text;
   }

@@ -15,7 +15,18 @@ export class Form {
     const groups = this.form.groups.map((group) => h("fieldset", {},
       h("legend", {}, group.title[language] ?? t(`whose.${group.whose}`, { name: group.whose }, "{name}")),
       group.fields.map((field) => this.#row(field))));
-    this.element = h(".body", {}, h(".scroll", {}, h(".groups", {}, groups)), this.guide);
+    this.element = h(".body", {}, h(".scroll", {}, this.#columns(groups)), this.guide);
+  }
+
+  /** Two of about equal length, over any last groups of free text. CSS's own take longer to lay out. */
+  #columns(elements) {
+    const { groups } = this.form;
+    const narrow = groups.findLastIndex((group) => group.fields.some((one) => one.type !== "text")) + 1;
+    const sizes = groups.slice(0, narrow).map((group) => group.fields.length + 1);
+    const sum = (some) => some.reduce((total, size) => total + size, 0);
+    const half = sizes.filter((size, at) => sum(sizes.slice(0, at)) + size / 2 <= sum(sizes) / 2).length;
+    const columns = [elements.slice(0, half), elements.slice(half, narrow)];
+    return [h(".groups", {}, columns.map((one) => h("", {}, one))), elements.slice(narrow)];
   }
 
   #row(field) {
@@ -60,7 +71,8 @@ export class Form {
       }
       input.ariaInvalid = entry.state === "invalid";
       const repeats = (field.type === "text" && entry.state === "value") || (field.type === "joined" && stated);
-      reading.textContent = reading.title = repeats ? "" : said;
+      const text = repeats ? "" : said;
+      if (reading.title !== text) reading.textContent = reading.title = text;
       showOffers(offers, this.sheet, key, (value) => spoken(this.form, field, value));
     }
   }

@@ -6,6 +6,7 @@ import { t } from "./words.js";
 /** `show` turns a value into what the button says. */
 export function showOffers(element, sheet, key, show) {
   const offers = sheet.offers(key);
+  if (!offers.length && !element.firstChild) return;
   fill(element, offers.map((one) => {
     const kind = one.displaced ? ".offer.displaced" : ".offer";
     const pressed = String(one.value === sheet.typed[key]);
