@@ -94,6 +94,18 @@ def test_whatever_is_accepted_stays_as_it_is_and_is_valid_gold(reader, data):
             assert gold_note(row, reader.codebook, "").fields == {name: entry.value}
 
 
+@pytest.mark.parametrize(
+    ("one", "other", "same"),
+    [
+        ("Rh -.", "Rh +.", False),
+        ("Hb < 8", "Hb > 8", False),
+        ("Feto-fetale, 8-9.", "feto fetale 8/9", True),
+    ],
+)
+def test_two_texts_differ_by_their_signs_and_not_by_punctuation(reader, one, other, same):
+    assert (reader.meaning("corrected", one) == reader.meaning("corrected", other)) is same
+
+
 def test_hints_give_every_meaning_of_the_short_forms_that_the_note_has(obstetrics):
     hints = Hints(obstetrics)("dott.ssa Rossi, P.S. 3300g, psicosi")
     found = {one["short"]: [meaning["long"] for meaning in one["meanings"]] for one in hints}

@@ -201,6 +201,19 @@ def test_markup_is_text_and_spans_are_marked_by_keys(serve, visit):
     assert spans == [("apgar1", "8"), ("apgar2", "9")]
 
 
+def test_a_drag_leaves_out_the_comma_and_confirming_passes_over_no_typed_label(serve, visit):
+    write_csv("notes.csv", HEADER, [["a", "TC elettivo, podalico.", "dev"]])
+    page = visit(serve("annotate", "notes.csv", "--no-browser", "--task=ner"))
+    page.locator('[data-at="0"]').hover()
+    page.mouse.down()
+    page.locator('[data-at="11"]').hover()
+    page.mouse.up()
+    page.keyboard.type("tipo")
+    press(page, "Control+Enter", "Control+Enter")
+    wait_until(read_lines)
+    assert [one["text"] for one in read_lines()[0]["spans"]] == ["TC elettivo"]
+
+
 def test_suggestions_skipping_mending_and_settling(serve, visit):
     write_csv("notes.csv", HEADER, [["a", "peso 3180", "dev"], ["b", "peso 2900", "test"]])
     app = serve("annotate", "notes.csv", "--no-browser", "--task=extraction", "--suggest=rules")

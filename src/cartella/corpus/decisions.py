@@ -19,7 +19,7 @@ class Decision:
     at: str
     changed: list[str]
     wrong: list[str]
-    """Of those changed, the ones that a headline metric would count as the system's errors."""
+    """Of those changed, the ones that count as the system's errors."""
 
 
 def book_path(out: Path) -> Path:

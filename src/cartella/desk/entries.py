@@ -25,6 +25,8 @@ from cartella.study.values import fold, normalise
 from cartella.systems.answer import Answer
 
 UNREADABLE = "?"
+# No word metric sees these, but `Rh -` is not `Rh +`.
+SIGNS = re.compile(r"[<>\u2264\u2265]|[+-](?!\w)")
 SPAN_LIST = pydantic.TypeAdapter(list[Span])
 
 
@@ -81,12 +83,12 @@ class Reader:
         return Entry("value", typed.strip()) if typed.strip() else INVALID
 
     def meaning(self, key: str, value: str) -> Hashable:
-        """Of a tidy value. Two have one meaning if the headline metrics cannot tell them apart."""
+        """Of a tidy value. As the headline metrics compare it, and in text, with its signs."""
         if value in ("", UNREADABLE) or key == SPANS:
             return value
         name = key.removeprefix(FIELD)
         if key == CORRECTED or self.codebook.fields[name].type == "text":
-            return tuple(tokens(value))
+            return *tokens(value), *SIGNS.findall(value)
         return normalise(self.codebook, name, value)
 
     def fields(self, label: Label) -> dict[str, Entry]:

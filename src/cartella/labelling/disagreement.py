@@ -42,7 +42,7 @@ class Rivals:
         codebook, models = self.domain.codebook, self._models()
         filed = [read_answered(one, self.notes, self.task, codebook) for one in self.files]
         answers = [dict(zip(self.notes.texts, one, strict=True)) for one in filed]
-        pool = texts[: wanted * POOL_PER_NOTE if models else max(FREE_POOL, wanted)]
+        pool = texts[: wanted * POOL_PER_NOTE if models else None]
         names = list(map(str, self.files))
         for model in [*models, RULES.tag]:
             call = applying(self.task, domain=self.domain.folder.name, model=model, host=self.host)

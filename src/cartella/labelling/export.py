@@ -8,7 +8,7 @@ from typing import Any
 from cartella.corpus.provenance import file_hash
 from cartella.desk.book import DONE, SHARED, Book
 from cartella.desk.entries import SPAN_LIST, Reader, unknown
-from cartella.desk.keys import COMMENT, FIELD, SUGGESTED, Label, value_of
+from cartella.desk.keys import COMMENT, FIELD, SUGGESTED, Label, task_of, value_of
 from cartella.errors import UserError
 from cartella.labelling.panel import Panel
 from cartella.labelling.roll import Enrolled, enrolled, gold_path, key_of
@@ -85,6 +85,7 @@ def _record(
     """How the row came to be."""
     people, twice = panel.annotators, {task: own for task, own in unaided.items() if len(own) > 1}
     taken = {key for who in people for key in accepted.get((who, note.key), ())}
+    taken = {key for key in taken if (task := task_of(key)) and panel.labels(task)}
     record = {
         "batch": note.batch,
         "chosen": note.chosen,

@@ -10,7 +10,7 @@ from cartella.desk.book import Book
 from cartella.errors import UserError
 from cartella.hashing import fingerprint
 from cartella.labelling.candidates import candidates
-from cartella.labelling.disagreement import Rivals
+from cartella.labelling.disagreement import FREE_POOL, Rivals
 from cartella.labelling.roll import Chosen, Enrolled, enrol, enrolled, open_labels, other_gold
 from cartella.labelling.sides import SIDES, families, torn_remarks, with_sides
 from cartella.study.gold import Note
@@ -107,7 +107,7 @@ def draw(
     asked = [*marked(longest, "longest"), *marked(rest[: plan.random], "random")]
     if plan.disagreed:
         first = [one.note for one in with_sides(asked, earlier, plan.test_share, plan.seed)]
-        pool = _free_of_test(rest[plan.random :], [*earlier, *first])
+        pool = _free_of_test(rest[plan.random :][: FREE_POOL + plan.disagreed], [*earlier, *first])
         ranks = disputed([one.text for one in pool], plan.disagreed) if pool else []
         asked += [replace(pool[at], chosen="disagreed", split="dev") for at in ranks]
     drawn = with_sides(asked, earlier, plan.test_share, plan.seed)

@@ -61,7 +61,7 @@ class Reviewing(Desk):
         return typed | (json.loads(decided[-1]) if decided else {})
 
     def options(self, note: str, cells: Cells) -> Mapping[str, list[Option]]:
-        """The values that the flags name, but for those that a model made up."""
+        """The values that the flags name, but for those made up; and the system's, once edited."""
         found: dict[str, dict[str, Option]] = {}
         for flag in self._answer(note).flags if self._output.task is Task.EXTRACTION else ():
             field = self.reader.codebook.fields.get(flag.field)
@@ -70,6 +70,11 @@ class Reviewing(Desk):
                     if tidy := self.reader.field(flag.field, value).value:
                         own = found.setdefault(FIELD + flag.field, {})
                         own.setdefault(tidy, Option(flag.kind, tidy))
+        for key, value in as_typed(
+            self._answer(note), self._output.task, self.reader.codebook
+        ).items():
+            if key in cells and value:
+                found.setdefault(key, {}).setdefault(value, Option("system", value))
         return {key: list(own.values()) for key, own in found.items()}
 
     def about(self, note: str) -> dict[str, Any]:

@@ -154,6 +154,7 @@ const actions = {
   confirm(task) {
     const { sheet } = page;
     const displaced = sheet.state.displaced;
+    if (sheet.parts[task].finishTyping?.()) return;
     if (!sheet.touched.has(task) && performance.now() - arrived < TOO_QUICK_MS) sheet.warn(task, t("too_quick"));
     else act(() => confirm(sheet, task, displaced));
   },

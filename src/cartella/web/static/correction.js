@@ -50,7 +50,7 @@ export class Correction {
     if (!(event.ctrlKey && event.code === "Space")) return;
     event.preventDefault();
     const last = this.#last?.value === this.box.value ? this.#last : null;
-    if (event.shiftKey) return last && this.#write(last.hint, last.next, last.place);
+    if (event.shiftKey) return last && this.#write(last.hint, last.next, last.place, last.typed);
     const found = this.sheet.view.hints.flatMap((hint) => this.#places(hint).map((place) => ({ hint, place })));
     found.sort((one, other) => one.place[0] - other.place[0] || other.place[1] - one.place[1]);
     const ahead = found.filter(({ place }) => place[0] !== last?.place[0]);
@@ -65,9 +65,9 @@ export class Correction {
   }
 
   /** One past the last meaning is the short form again. */
-  #write(hint, meaning, [start, end]) {
+  #write(hint, meaning, [start, end], typed = this.box.value.slice(start, end)) {
     const touches = (at) => (/[\p{L}\p{N}]/u.test(this.box.value[at] ?? "") ? " " : "");
-    const long = hint.meanings[meaning]?.long ?? hint.short;
+    const long = hint.meanings[meaning]?.long ?? typed;
     const [before, after] = [touches(start - 1), touches(end)];
     this.box.focus();
     this.box.setSelectionRange(start, end);
@@ -75,7 +75,7 @@ export class Correction {
     document.execCommand("insertText", false, before + long + after);
     const place = [start + before.length, start + before.length + long.length];
     this.box.setSelectionRange(place[1], place[1]);
-    this.#last = { hint, place, value: this.box.value, next: (meaning + 1) % (hint.meanings.length + 1) };
+    this.#last = { hint, place, typed, value: this.box.value, next: (meaning + 1) % (hint.meanings.length + 1) };
   }
 }
 

@@ -79,12 +79,14 @@ export class Sheet {
     if (state.version < this.state?.version) return;
     if (JSON.stringify(state) === JSON.stringify(this.state)) return;
     this.state = state;
+    const voided = Object.keys(state.typed).filter((key) => state.typed[key] === null && typeof this.typed[key] === "string");
     for (const [key, value] of Object.entries(state.typed)) {
       if (this.outbox.waiting(this.visit, key)) continue;
       this.typed[key] = value;
       this.#versions[key] = state.versions[key] ?? 0;
     }
     this.#show();
+    for (const key of voided) if (this.typed[key] === null) this.warn(this.#taskOf(key), t("voided"));
   }
 
   #show() {

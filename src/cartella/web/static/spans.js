@@ -111,8 +111,14 @@ export class Spans {
     event.preventDefault();
     this.text.focus();
     if (!event.target.dataset.at) return;
-    const at = this.#tokenAt(event.target);
-    if (restart || at !== this.#caret) this.#select(at, restart);
+    let at = this.#tokenAt(event.target);
+    if (restart) return this.#select(at, true);
+    // One pixel past a word is the comma after it.
+    const stop = (one) => /[.,;:]/.test(this.letters[this.tokens[one].start]);
+    const step = Math.sign(at - this.#anchor);
+    if (step && stop(this.#anchor)) this.#anchor += step;
+    if (at !== this.#anchor && stop(at)) at -= step;
+    if (at !== this.#caret) this.#select(at, false);
   }
 
   /** The token nearest to the caret on the line above or below. */
@@ -168,8 +174,17 @@ export class Spans {
     if (step) this.#showLabels(this.chosen + step);
     else if (event.key === "Escape") this.#leaveLabels();
     else if (event.key !== "Enter") return;
-    else if (this.choices.querySelector("[aria-pressed=true]")) this.#mark(this.matching[this.chosen].label);
+    else this.finishTyping();
     event.preventDefault();
+  }
+
+  /** Whether a label was on its way. Confirming must not pass over it. */
+  finishTyping() {
+    const chosen = this.choices.querySelector("[aria-pressed=true]");
+    const begun = Boolean(chosen || this.filter.value.trim());
+    if (chosen) this.#mark(this.matching[this.chosen].label);
+    else if (begun) this.filter.select();
+    return begun;
   }
 
   #leaveLabels() {
