@@ -34,7 +34,7 @@ class Note:
     synthetic: bool = False
     where: str = ""
     spans: tuple[Span, ...] | None = None
-    labelled: Labelled = field(default_factory=Labelled)
+    labelled: Labelled = field(default_factory=Labelled, compare=False)
 
     def labelled_for(self, task: Task) -> bool:
         return getattr(self, task.key) is not None
