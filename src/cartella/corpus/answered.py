@@ -5,7 +5,7 @@ from pathlib import Path
 
 from cartella.backends.chat import Status
 from cartella.corpus.notes import Notes
-from cartella.corpus.output import FLAG_SEPARATOR
+from cartella.corpus.output import read_flags
 from cartella.corpus.provenance import Provenance, record_path
 from cartella.errors import UserError
 from cartella.hashing import fingerprint
@@ -15,7 +15,7 @@ from cartella.study.rows import AnswerRow, open_rows, table_rows
 from cartella.study.selection import same_text
 from cartella.study.spans import Span
 from cartella.study.tasks import Task
-from cartella.systems.answer import Answer, Flag
+from cartella.systems.answer import Answer
 from cartella.tables.cells import as_text, name_key
 from cartella.tables.records import read_json
 
@@ -24,7 +24,7 @@ def read_answered(path: Path, notes: Notes, task: Task, codebook: Codebook) -> l
     """For each row of the notes, its answer if the file has one."""
     table = notes.table if path == notes.path else open_rows(path, AnswerRow, codebook)
     rows = [row for _, row in table_rows(table, AnswerRow, codebook, {})]
-    answers = [_answer(row, task) for row in rows]
+    answers = [_answer(row, task, codebook) for row in rows]
     if not any(answers):
         raise UserError(f'{path}: has no "{task.key}". Name an output of `cartella apply {task}`.')
     if table is notes.table:
@@ -63,16 +63,12 @@ def _mismatch(path: Path, notes: Notes, task: Task) -> UserError:
     )
 
 
-def _answer(row: AnswerRow, task: Task) -> Answer | None:
+def _answer(row: AnswerRow, task: Task, codebook: Codebook) -> Answer | None:
     if row.status.lower() not in ("", Status.OK):
         return Answer(row.status[:40])
     # In a sheet of gold, a blank cell is a note that nobody corrected.
     if getattr(row, task.key) is None or (getattr(row, task.key) == "" and not row.status):
         return None
-    listed = (row.model_extra or {}).get("flags") or []
-    written = listed if isinstance(listed, list) else str(listed).split(FLAG_SEPARATOR)
-    flags = [
-        Flag(kind, value=rest) for one in written for kind, _, rest in [str(one).partition(": ")]
-    ]
+    flags = read_flags((row.model_extra or {}).get("flags"), codebook)
     spans = [Span(one.start, one.end, one.label) for one in row.spans or ()]
     return Answer(corrected=row.corrected or "", fields=row.fields or {}, spans=spans, flags=flags)

@@ -29,12 +29,23 @@ from cartella.tables.text import replacing
 from cartella.tables.writing import OWNER_ONLY
 
 
+def audit_size(book: Book) -> int:
+    return int(book.fact("setting", "audit") or USUAL_SIZE)
+
+
 @dataclass(frozen=True, repr=False)
 class Reviewed:
     decisions: dict[str, Decision]
+    rows_decided: int
+    rows_changed: int
     elsewhere: int
     """The decisions about notes that this output does not have."""
     audit: Audit
+
+    @property
+    def record(self) -> dict[str, Any]:
+        counts = {"rows_decided": self.rows_decided, "rows_changed": self.rows_changed}
+        return counts | {"audit": asdict(self.audit)}
 
 
 @dataclass(frozen=True, repr=False)
@@ -50,18 +61,26 @@ class Delivery:
     decimal_comma: bool
 
     @cached_property
-    def shuffled(self) -> list[str]:
+    def _shuffled(self) -> list[str]:
         return audit_order(self.notes.texts, self.answers)
 
-    def reviewed(self, book: Book) -> Reviewed:
-        decisions, elsewhere = read_decisions(book, Reader(self.domain), self.task, self.answers)
+    @cached_property
+    def reader(self) -> Reader:
+        return Reader(self.domain)
+
+    def drawn(self, book: Book) -> list[str]:
+        """The notes of the audit's rows."""
         with book.held():
-            size = book.fact("setting", "audit") or USUAL_SIZE
-        return Reviewed(
-            decisions,
-            elsewhere,
-            audit(self.notes.texts, self.answers, decisions, self.shuffled[:size]),
-        )
+            size = audit_size(book)
+        return self._shuffled[:size]
+
+    def reviewed(self, book: Book) -> Reviewed:
+        texts = self.notes.texts
+        decisions, elsewhere = read_decisions(book, self.reader, self.task, self.answers)
+        rows = [decisions[text] for text in texts if text in decisions]
+        changed = sum(bool(one.changed) for one in rows)
+        found = audit(texts, self.answers, decisions, self.drawn(book))
+        return Reviewed(decisions, len(rows), changed, elsewhere, found)
 
     def write(self, over: str | None) -> tuple[Provenance, Reviewed | None]:
         """`over` is the hash of the file that this may replace."""
@@ -93,14 +112,12 @@ class Delivery:
             write_answer_table(
                 draft, task, codebook, notes, final, decisions, decimal_comma=self.decimal_comma
             )
-        rows = [decisions[text] for text in notes.texts if text in decisions]
-        counts = {"rows_decided": len(rows), "rows_changed": sum(bool(one.changed) for one in rows)}
         return make_record(
             Output(name=self.out.name, sha256=file_hash(draft), columns=columns),
             [final[text] for text in notes.texts],
             task=task,
             domain=self.domain.folder.name,
-            review=counts | {"audit": asdict(reviewed.audit)} if reviewed and rows else None,
+            review=reviewed.record if reviewed and decisions else None,
             **self.origin,
         )
 

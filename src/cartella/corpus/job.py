@@ -50,7 +50,7 @@ def apply_to_file(
     lines = [
         *outcome_lines(notes, answers),
         "",
-        *(review_lines(notes, reviewed) if reviewed else []),
+        *(review_lines(reviewed) if reviewed else []),
     ]
     wrote = f"Wrote {out}, which holds patient text, and {provenance.record_path(out).name}."
     say("\n".join([*lines, *renamed_lines(added), wrote]))

@@ -13,13 +13,15 @@ from cartella.study.columns import ID, added_name
 from cartella.study.spans import as_rows
 from cartella.study.tasks import Task
 from cartella.study.typed import cell_type, typed
-from cartella.systems.answer import Answer
+from cartella.systems.answer import Answer, Flag
 from cartella.tables.cells import Cell, Number, name_key
 from cartella.tables.records import LINE_ENDS, json_line
 from cartella.tables.text import replacing
 from cartella.tables.writing import OWNER_ONLY, write_table
 
 FLAG_SEPARATOR = "; "
+# A flag's value may hold the separator too.
+BETWEEN_FLAGS = re.compile(rf"{FLAG_SEPARATOR}(?=\w+(?:: |{FLAG_SEPARATOR}|$))")
 REVIEW_COLUMNS = ("review", "reviewed_by", "reviewed_at")
 WHOLE = re.compile(r"0|-?[1-9][0-9]{0,14}")
 DECIMAL = re.compile(r"-?[0-9]+\.[0-9]+")
@@ -35,6 +37,20 @@ def line_of(task: Task, answer: Answer) -> dict[str, Any]:
         "evidence": answer.evidence,
         "flags": list(map(str, answer.flags)),
     }
+
+
+def read_flags(cell: object, codebook: Codebook) -> list[Flag]:
+    """From a table's cell, or the list of a JSON line."""
+
+    def flag(text: str) -> Flag:
+        kind, _, detail = text.partition(": ")
+        name, _, value = detail.partition("=")
+        return Flag(kind, name, value) if name in codebook.fields else Flag(kind, "", detail)
+
+    if not cell:
+        return []
+    written = cell if isinstance(cell, list) else BETWEEN_FLAGS.split(str(cell))
+    return [flag(str(one)) for one in written]
 
 
 def write_lines(

@@ -33,10 +33,11 @@ def check_place(out: Path, notes: Notes, task: Task, domain: str) -> str | None:
             check_subject(book, task, domain)
     if not out.exists():
         return None
-    if as_written(out) is None:
-        refuse_other_table(out, ["status", "flags"])
-        if book_path(out).exists():
-            raise changed_since(out)
+    if written := as_written(out):
+        return written[0].output.sha256
+    refuse_other_table(out, ["status", "flags"])
+    if book_path(out).exists():
+        raise changed_since(out)
     return file_hash(out)
 
 

@@ -39,12 +39,11 @@ def outcome_lines(notes: Notes, answers: Mapping[str, Answer]) -> list[str]:
     return lines
 
 
-def review_lines(notes: Notes, reviewed: Reviewed) -> list[str]:
-    rows = [reviewed.decisions[text] for text in notes.texts if text in reviewed.decisions]
-    changed = sum(bool(one.changed) for one in rows)
+def review_lines(reviewed: Reviewed) -> list[str]:
     gone = f"Kept for later: decisions on {counted(reviewed.elsewhere, 'note')} not in this table."
+    decided = counted(reviewed.rows_decided, "row")
     return [
-        f"Review: {counted(len(rows), 'row')} decided, {changed:,} changed.",
+        f"Review: {decided} decided, {reviewed.rows_changed:,} changed.",
         *[gone] * bool(reviewed.elsewhere),
         *reviewed.audit.lines,
     ]

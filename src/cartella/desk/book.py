@@ -127,6 +127,11 @@ class Book:
         query = "SELECT * FROM changes WHERE note = ? AND sheet = ? ORDER BY number"
         return list(map(Change._make, self._connection.execute(query, [note, sheet])))
 
+    def last_label(self, sheet: str, note: str, task: str) -> dict[str, str] | None:
+        """The last that was confirmed, even if it was withdrawn since."""
+        labels = [one.value for one in self.history(sheet, note) if one.key == DONE + task]
+        return next((json.loads(one) for one in reversed(labels) if one), None)
+
     def fact(self, kind: str, key: str) -> Any:
         query = "SELECT body FROM facts WHERE kind = ? AND key = ?"
         row = self._connection.execute(query, [kind, key]).fetchone()

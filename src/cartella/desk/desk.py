@@ -43,6 +43,9 @@ class Desk(ABC):
         """What a key holds until it is typed. None must be chosen; any other key is empty."""
 
     @abstractmethod
+    def options(self, note: str, cells: Cells) -> Mapping[str, list[Option]]: ...
+
+    @abstractmethod
     def about(self, note: str) -> dict[str, Any]:
         """What the page shows beside the text."""
 
@@ -55,9 +58,6 @@ class Desk(ABC):
 
     def sheet(self, who: str) -> str:
         return SHARED
-
-    def options(self, note: str, cells: Cells) -> Mapping[str, list[Option]]:
-        return {}
 
     def put(
         self, who: str, note: str, key: str, value: str, origin: str = "", page: str = ""

@@ -21,6 +21,7 @@ from cartella.study.domain import Domain
 from cartella.study.rows import MAX_NOTE_LENGTH
 from cartella.study.spans import Span, tidy_spans
 from cartella.study.tasks import Task
+from cartella.study.typed import padded
 from cartella.study.values import fold, normalise
 from cartella.systems.answer import Answer
 
@@ -158,9 +159,7 @@ class Reader:
     def _tidy(self, name: str, field: Field, text: str, normal: Hashable) -> str | None:
         if isinstance(normal, Decimal):
             places = 0 if field.type == "integer" else self._decimals.get(name)
-            padded = f"{normal:f}" if places is None else f"{normal:.{places}f}"
-            exact = padded if Decimal(padded) == normal else f"{normal:f}"
-            return exact if field.plausible(normal) else None
+            return (padded(normal, places) or f"{normal:f}") if field.plausible(normal) else None
         if field.type == "date":
             return day(text, self.codebook)
         if field.type == "condition":

@@ -103,10 +103,8 @@ class Labelling(Desk):
 
     def _outdate(self, who: str, note: str, task: Task, label: Label) -> None:
         """What was settled of a key was a choice among other values."""
-        own = [one.value for one in self.book.history(who, note) if one.key == DONE + task]
-        earlier = [json.loads(one) for one in own if one][-1:] or self.panel(note).labels(
-            task
-        ).values()
+        own = self.book.last_label(who, note, task)
+        earlier = [own] if own else list(self.panel(note).labels(task).values())
         for key, value in label.items():
             known = {self.reader.meaning(key, one[key]) for one in earlier if key in one}
             if self.reader.meaning(key, value) not in known:

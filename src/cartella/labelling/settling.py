@@ -7,7 +7,6 @@ from cartella.desk.book import Cells
 from cartella.desk.desk import Desk, Option, positions
 from cartella.desk.keys import COMMENT, value_of
 from cartella.labelling.desk import Labelling
-from cartella.labelling.panel import Panel
 from cartella.study.tasks import Task
 
 
@@ -18,12 +17,11 @@ class Settling(Desk):
         self._labelling, self._queue, self._as_of = labelling, dict[str, int](), -1
 
     def queue(self) -> Mapping[str, int]:
-        sheets, order = self.book.sheets(copy=False), self._labelling.queue()
         last = self.book.last_confirmation
         if last != self._as_of:
+            sheets, order = self.book.sheets(copy=False), self._labelling.queue()
             begun = {note for own in sheets.values() for note in own if note in order}
-            panels = ((note, Panel.of(self.reader, sheets, note)) for note in begun)
-            disputed = [note for note, one in panels if any(map(one.differences, Task))]
+            disputed = list(filter(self.offered, begun))
             self._queue, self._as_of = positions(sorted(disputed, key=order.__getitem__)), last
         return self._queue
 

@@ -1,6 +1,5 @@
 """A desk of `review`: notes with a system's answer filled in, its evidence and its flags."""
 
-import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
@@ -8,7 +7,7 @@ from typing import Any
 
 from cartella.corpus.decisions import note_key
 from cartella.corpus.delivery import Delivery
-from cartella.desk.book import DONE, SHARED, Book, Cells
+from cartella.desk.book import SHARED, Book, Cells
 from cartella.desk.desk import Desk, Option, positions
 from cartella.desk.entries import Reader, as_in_a_box, as_typed
 from cartella.desk.hints import Hints
@@ -56,9 +55,7 @@ class Reviewing(Desk):
         typed = as_typed(self._answer(note), task, self.reader.codebook)
         if typed.get(CORRECTED) == "":
             typed[CORRECTED] = as_in_a_box(self.text(note))
-        changes = self.book.history(SHARED, note)
-        decided = [one.value for one in changes if one.key == DONE + task and one.value]
-        return typed | (json.loads(decided[-1]) if decided else {})
+        return typed | (self.book.last_label(SHARED, note, task) or {})
 
     def options(self, note: str, cells: Cells) -> Mapping[str, list[Option]]:
         """The values that the flags name, but for those made up; and the system's, once edited."""

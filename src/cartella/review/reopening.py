@@ -1,7 +1,6 @@
 """Read an output of `apply` back into the notes and the system's answers that it was made of."""
 
 import json
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import Any
 from cartella.corpus.decisions import note_key
 from cartella.corpus.delivery import Delivery
 from cartella.corpus.notes import Notes, notes_of, read_notes
-from cartella.corpus.output import FLAG_SEPARATOR, added_columns
+from cartella.corpus.output import added_columns, read_flags
 from cartella.corpus.provenance import Provenance, record_path
 from cartella.corpus.target import JSON_LINES, as_written
 from cartella.errors import UserError
@@ -20,13 +19,10 @@ from cartella.study.folder import Study
 from cartella.study.spans import Span
 from cartella.study.tasks import Task
 from cartella.study.typed import untyped
-from cartella.systems.answer import Answer, Flag
+from cartella.systems.answer import Answer
 from cartella.tables.cells import as_text
 from cartella.tables.reading import read_table
 from cartella.tables.table import Sought, Table
-
-# A flag's value may hold the separator too.
-BETWEEN_FLAGS = re.compile(rf"{FLAG_SEPARATOR}(?=\w+(?:: |{FLAG_SEPARATOR}|$))")
 
 
 def reopen(study: Study, out: Path, source: Path | None) -> tuple[Delivery, Provenance]:
@@ -113,17 +109,12 @@ def _lines(
                 },
                 "spans": json.loads(as_text(filled.get("spans", "[]"))),
                 "evidence": json.loads(as_text(filled.get("evidence", "{}"))),
-                "flags": BETWEEN_FLAGS.split(as_text(filled["flags"])) if "flags" in filled else [],
+                "flags": filled.get("flags"),
             }
         yield known[text]
 
 
 def _answer(line: Mapping[str, Any], domain: Domain) -> Answer:
-    def flag(text: str) -> Flag:
-        kind, _, detail = text.partition(": ")
-        name, _, value = detail.partition("=")
-        return Flag(kind, name, value) if name in domain.codebook.fields else Flag(kind, "", detail)
-
     spans = line.get("spans", [])
     return Answer(
         status=line["status"],
@@ -131,7 +122,7 @@ def _answer(line: Mapping[str, Any], domain: Domain) -> Answer:
         fields=line.get("fields", {}),
         spans=[Span(int(one["start"]), int(one["end"]), one["label"]) for one in spans],
         evidence={name: (int(start), int(end)) for name, (start, end) in line["evidence"].items()},
-        flags=list(map(flag, line["flags"])),
+        flags=read_flags(line["flags"], domain.codebook),
     )
 
 

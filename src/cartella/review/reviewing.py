@@ -8,15 +8,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from cartella.corpus.audit import USUAL_SIZE
 from cartella.corpus.decisions import book_path
-from cartella.corpus.delivery import Delivery
+from cartella.corpus.delivery import Delivery, audit_size
 from cartella.corpus.output import line_of
 from cartella.corpus.provenance import Provenance, file_hash
 from cartella.corpus.target import check_subject
 from cartella.corpus.terminal import review_lines
 from cartella.desk.book import Book, open_book
-from cartella.desk.entries import Reader
 from cartella.desk.moving import amended_lines
 from cartella.desk.office import Office
 from cartella.errors import UserError
@@ -34,14 +32,13 @@ class Review(Office):
         book: Book,
         output: Delivery,
         record: Provenance,
-        size: int,
         again: Callable[[], tuple[Delivery, Provenance]],
     ) -> None:
-        texts, answers, reader = output.notes.texts, output.answers, Reader(output.domain)
+        texts, answers, reader = output.notes.texts, output.answers, output.reader
         rows = defaultdict(list)
         for position, text in enumerate(texts):
             rows[text].append(position)
-        flagged, drawn = worst_first(answers, Counter(texts)), output.shuffled[:size]
+        flagged, drawn = worst_first(answers, Counter(texts)), output.drawn(book)
         desks = {
             "flagged": Reviewing(book, reader, output, flagged, rows, may_skip=True),
             "audit": Reviewing(book, reader, output, drawn, rows, may_skip=False),
@@ -79,7 +76,7 @@ class Review(Office):
     def summary(self) -> list[str]:
         kept = f"The decisions are kept in {self.book.path}, which holds patient text."
         return [
-            *review_lines(self._output.notes, self._output.reviewed(self.book)),
+            *review_lines(self._output.reviewed(self.book)),
             *amended_lines(self.book),
             kept,
         ]
@@ -101,9 +98,8 @@ def reviewing(
                 f"{out}: its audit has {checked:,} rows checked. --audit cannot be less."
             )
         with book.held():
-            size = size or book.fact("setting", "audit") or USUAL_SIZE
-            book.put_fact("setting", "audit", size)
-        office = Review(book, output, record, size, again)
+            book.put_fact("setting", "audit", size or audit_size(book))
+        office = Review(book, output, record, again)
         flagged, drawn = (len(one.queue()) for one in office.desks.values())
         say(
             f"Read {out}: {counted(len(output.notes.texts), 'row')}. To decide: "

@@ -28,6 +28,12 @@ def typed(codebook: Codebook, name: str, value: str) -> Decimal | int | date | s
     return normal
 
 
+def padded(number: Decimal, decimals: int | None) -> str | None:
+    """With that many decimals, unless it would be rounded."""
+    text = None if decimals is None else f"{number:.{decimals}f}"
+    return text if text and Decimal(text) == number else None
+
+
 def untyped(codebook: Codebook, name: str, cell: Cell, decimals: int | None) -> str:
     """Undo what a spreadsheet does to a value's form: `7,28`, `3` for `03`, `3.3` for `3.300`."""
     field, language = codebook.fields[name], codebook.language
@@ -42,6 +48,5 @@ def untyped(codebook: Codebook, name: str, cell: Cell, decimals: int | None) -> 
     if isinstance(normal, date):
         return f"{normal:%d/%m/%Y}"
     if isinstance(normal, Decimal) and NUMBER.fullmatch(text):
-        padded = "" if decimals is None else f"{normal:.{decimals}f}"
-        return padded if padded and Decimal(padded) == normal else text.replace(",", ".")
+        return padded(normal, decimals) or text.replace(",", ".")
     return str(normal) if normal and field.type == "code" and field.values else text

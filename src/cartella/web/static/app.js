@@ -5,7 +5,7 @@ import { Bar } from "./bar.js";
 import { showHelp, showHistory, welcome } from "./dialogs.js";
 import { fill } from "./dom.js";
 import { Keys } from "./keys.js";
-import { Outbox } from "./outbox.js";
+import { Outbox, sameNote } from "./outbox.js";
 import { overview } from "./overview.js";
 import { Sheet } from "./sheet.js";
 import { LANGUAGES, language, speak, t } from "./words.js";
@@ -30,8 +30,7 @@ let arrived = 0;
 
 function heard(visit, answer) {
   if (visit.who === page.who) page.standing = answer;
-  const open = page.sheet?.visit;
-  if (answer.state && ["desk", "who", "note"].every((key) => open?.[key] === visit[key])) {
+  if (answer.state && page.sheet && sameNote(page.sheet.visit, visit)) {
     // What is to be settled changes when an annotator changes a label.
     if (String(answer.state.tasks) === String(page.sheet.tasks)) page.sheet.update(answer.state);
     else present(page.desk, { ...page.sheet.view, state: answer.state });

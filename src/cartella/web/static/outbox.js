@@ -4,7 +4,7 @@ import { call } from "./api.js";
 import { Stash } from "./stash.js";
 
 const PAUSE_MS = 120;
-const sameNote = (one, other) => ["desk", "who", "note"].every((key) => one[key] === other[key]);
+export const sameNote = (one, other) => ["desk", "who", "note"].every((key) => one[key] === other[key]);
 
 export class Outbox {
   edits = [];
