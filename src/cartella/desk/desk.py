@@ -26,6 +26,7 @@ class Desk(ABC):
 
     def __init__(self, book: Book, reader: Reader) -> None:
         self.book, self.reader = book, reader
+        self._statuses: dict[tuple[str, str], tuple[Cells, Status]] = {}
 
     @abstractmethod
     def queue(self) -> Mapping[str, int]:
@@ -66,6 +67,20 @@ class Desk(ABC):
 
     def done(self, note: str, cells: Cells, task: Task) -> bool:
         return bool(value_of(cells, DONE + task)) and not amended(cells, task)
+
+    def statuses(self, who: str) -> dict[str, Status]:
+        """Of the queue's notes that were touched. The others are new.
+
+        Every request needs them, so each is kept until the book replaces that note's cells.
+        """
+        queue, sheet, found = self.queue(), self.sheet(who), {}
+        for note, cells in self.book.sheet(sheet).items():
+            if note in queue:
+                known = self._statuses.get((sheet, note))
+                if known is None or known[0] is not cells:
+                    known = self._statuses[sheet, note] = cells, self.status(note, cells)
+                found[note] = known[1]
+        return found
 
     def status(self, note: str, cells: Cells) -> Status:
         if all(key.startswith(SUGGESTED) for key in cells):

@@ -5,19 +5,13 @@ from itertools import chain, islice
 from typing import Any, Literal
 
 from cartella.desk.book import Book
-from cartella.desk.desk import Desk, Status
+from cartella.desk.desk import Desk
 from cartella.desk.keys import COMMENT, amended, displaced, value_of
 from cartella.study.tasks import Task
 from cartella.tables.table import counted
 
 Move = Literal["resume", "onward", "next", "previous"]
 MOST_LISTED = 200
-
-
-def statuses(desk: Desk, who: str) -> dict[str, Status]:
-    """Of the queue's notes that were touched. The others are new."""
-    queue, sheet = desk.queue(), desk.book.sheet(desk.sheet(who))
-    return {note: desk.status(note, cells) for note, cells in sheet.items() if note in queue}
 
 
 def amended_lines(book: Book) -> list[str]:
@@ -29,7 +23,7 @@ def amended_lines(book: Book) -> list[str]:
 
 
 def progress(desk: Desk, who: str) -> dict[str, int]:
-    counts = Counter(statuses(desk, who).values())
+    counts = Counter(desk.statuses(who).values())
     return {"notes": len(desk.queue()), **{one: counts[one] for one in ("done", "skipped")}}
 
 
@@ -40,7 +34,7 @@ def find(desk: Desk, who: str, note: str | None, move: Move | int) -> str | None
     if move not in ("resume", "onward"):
         wanted = move - 1 if isinstance(move, int) else at + (1 if move == "next" else -1)
         return next(islice(queue, max(0, min(wanted, len(queue) - 1)), None), None)
-    known = statuses(desk, who)
+    known = desk.statuses(who)
     if move == "resume" and (started := [one for one in known if known[one] == "started"]):
         return started[-1]
     around = chain(islice(queue, at + 1, None), islice(queue, at + 1))
@@ -52,7 +46,7 @@ def loose_ends(desk: Desk, who: str) -> list[dict[str, Any]]:
     queue, sheet = desk.queue(), desk.book.sheet(desk.sheet(who))
     found = [
         {"position": queue[note] + 1, "status": status, "comment": comment}
-        for note, status in statuses(desk, who).items()
+        for note, status in desk.statuses(who).items()
         for comment in [value_of(sheet[note], COMMENT)]
         if comment or displaced(sheet[note]) or status in ("started", "skipped")
     ]

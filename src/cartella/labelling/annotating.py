@@ -11,7 +11,7 @@ from cartella.corpus.notes import Notes
 from cartella.desk.book import SHARED, Book
 from cartella.desk.entries import Reader
 from cartella.desk.hints import Hints
-from cartella.desk.moving import amended_lines, statuses
+from cartella.desk.moving import amended_lines
 from cartella.desk.office import Office
 from cartella.errors import UserError
 from cartella.labelling.candidates import candidates
@@ -60,7 +60,7 @@ class Annotating(Office):
         gold, lines, desk = self._gold(), [], self.desks["label"]
         with self.book.held():
             for who in (one for one in self.book.sheets() if one != SHARED):
-                counts = Counter(statuses(desk, who).values())
+                counts = Counter(desk.statuses(who).values())
                 lines.append(
                     f"{who}: {counts['done']:,} of {counted(len(desk.queue()), 'note')} done, "
                     f"{counts['started']:,} unfinished, {counts['skipped']:,} skipped."

@@ -1,5 +1,6 @@
 """The desk at which the annotators' differences are settled."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -20,8 +21,9 @@ class Settling(Desk):
         last = self.book.last_confirmation
         if last != self._as_of:
             sheets, order = self.book.sheets(copy=False), self._labelling.queue()
-            begun = {note for own in sheets.values() for note in own if note in order}
-            disputed = list(filter(self.offered, begun))
+            begun = Counter(note for own in sheets.values() for note in own if note in order)
+            disputed = [note for note, times in begun.items() if times > 1 and self.offered(note)]
+            self._statuses.clear()  # here they also depend on the annotators' labels
             self._queue, self._as_of = positions(sorted(disputed, key=order.__getitem__)), last
         return self._queue
 
