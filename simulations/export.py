@@ -11,7 +11,8 @@ from pathlib import Path
 
 from numpy.random import Generator
 
-from cartella.study.folder import DEFAULT_DOMAIN, Study, packaged_root
+from cartella.study.folder import Study, packaged_root
+from cartella.study.names import DEFAULT_DOMAIN
 from cartella.tables.writing import write_table
 from simulations.lexer import varied
 

@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 from numpy.random import Generator
 
 from cartella.lexer.lexer import Lexer
-from cartella.study.folder import DEFAULT_DOMAIN, Study, packaged_root
+from cartella.study.folder import Study, packaged_root
+from cartella.study.names import DEFAULT_DOMAIN
 from cartella.study.rows import MAX_NOTE_LENGTH
 from cartella.systems.rules import Rules
 from simulations import TASKS

@@ -17,9 +17,9 @@ from cartella.run.exam import Exam
 from cartella.run.result import Scope
 from cartella.statistics.bootstrap import DRAWS, estimate_mean, estimate_scores
 from cartella.store import open_store
-from cartella.study.folder import DEFAULT_DOMAIN, Study
+from cartella.study.folder import Study
 from cartella.study.gold import Note
-from cartella.study.roster import DEFAULT_SAMPLING
+from cartella.study.names import DEFAULT_DOMAIN, DEFAULT_SAMPLING
 from cartella.study.scaffold import init_study
 from cartella.systems.answer import Answer
 from simulations import TASKS

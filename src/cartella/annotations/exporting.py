@@ -19,7 +19,8 @@ from cartella.annotations.tokens import sentences
 from cartella.errors import UserError
 from cartella.study.codebook import Codebook
 from cartella.study.columns import ID, added_column, patient_column
-from cartella.study.gold import Note, Split
+from cartella.study.gold import Note
+from cartella.study.names import Split
 from cartella.study.spans import Span, SpanRows, read_spans
 from cartella.tables.cells import Cell, as_text, is_blank
 from cartella.tables.records import validate

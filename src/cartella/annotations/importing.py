@@ -21,8 +21,9 @@ from cartella.annotations.reading import read_annotated
 from cartella.annotations.splitting import with_splits
 from cartella.errors import UserError
 from cartella.study.domain import Domain
-from cartella.study.folder import DEFAULT_DOMAIN, Study
-from cartella.study.gold import Note, Split, read_gold
+from cartella.study.folder import Study
+from cartella.study.gold import Note, read_gold
+from cartella.study.names import DEFAULT_DOMAIN, Split
 from cartella.tables.reading import READABLE
 from cartella.tables.table import counted
 from cartella.tables.text import keep_private

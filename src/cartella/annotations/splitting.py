@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from cartella.annotations.found import Annotated
 from cartella.hashing import fingerprint
-from cartella.study.gold import Note, Split
+from cartella.study.gold import Note
+from cartella.study.names import Split
 from cartella.study.selection import clusters, same_text
 
 # Another seed or share would move notes that users have already trained on into test.

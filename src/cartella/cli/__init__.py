@@ -14,10 +14,10 @@ from cartella.cli.downstream import downstream
 from cartella.cli.explore import explore
 from cartella.cli.labelling import annotate, review, sample
 from cartella.cli.ner import ner
-from cartella.cli.options import Host
+from cartella.cli.options import Host, this_study
 from cartella.cli.semantic import similar, subgroups, topics
 from cartella.errors import UserError
-from cartella.study.folder import DEFAULT_DOMAIN, Study
+from cartella.study.names import DEFAULT_DOMAIN
 
 app = typer.Typer(
     help="Benchmark local models and prompts on clinical notes. To run it: pytest benchmarks",
@@ -66,7 +66,7 @@ def doctor(host: Host = None) -> None:
 
     colours = {"ok": "green", "note": "yellow", "problem": "red"}
     levels = set()
-    for finding in examine(Study.find(Path.cwd()), host):
+    for finding in examine(this_study(), host):
         levels.add(finding.level)
         typer.echo(typer.style(f"{finding.level:<8}", fg=colours[finding.level]) + finding.text)
     raise typer.Exit(int("problem" in levels))
@@ -83,7 +83,7 @@ def report(
     from cartella.report.build import build_report
     from cartella.report.terminal import summary
 
-    typer.echo("\n".join(summary(build_report(Study.find(Path.cwd()), drill or [], named=True))))
+    typer.echo("\n".join(summary(build_report(this_study(), drill or [], named=True))))
 
 
 for command in (sample, annotate, score, compare, race, freeze, apply, review):

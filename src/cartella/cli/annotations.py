@@ -5,10 +5,17 @@ from typing import Annotated
 
 import typer
 
-from cartella.cli.options import Domain, GroupColumn, IdColumn, NotesFile, Sheet, TextColumn
+from cartella.cli.options import (
+    Domain,
+    GroupColumn,
+    IdColumn,
+    NotesFile,
+    Sheet,
+    TextColumn,
+    this_study,
+)
 from cartella.errors import UserError
-from cartella.study.folder import DEFAULT_DOMAIN, Study
-from cartella.study.gold import Split
+from cartella.study.names import DEFAULT_DOMAIN, Split
 
 Replace = Annotated[bool, typer.Option("--replace", help="Write over the output, if it exists.")]
 
@@ -56,7 +63,7 @@ def import_(
 
     columns, labels = Columns(id_column, text_column, group_column), renames(label or [])
     job = Import(file, out, domain, annotator, fields, split, labels, columns, replace)
-    typer.echo("\n".join(import_gold(Study.find(Path.cwd()), job)))
+    typer.echo("\n".join(import_gold(this_study(), job)))
 
 
 def export(
@@ -94,7 +101,7 @@ def export(
     iob2 = out.suffix.lower() != exporting.TASKS_SUFFIX
     if iob2 and model:
         raise UserError(f"{out}: IOB2 holds only gold. Drop --model, or end the name in .json.")
-    study = Study.find(Path.cwd())
+    study = this_study()
     name = domain or home_domain(study, notes) or DEFAULT_DOMAIN
     codebook = study.domain(name).codebook
     read = read_notes(notes, id_column, text_column, sheet)
@@ -130,7 +137,7 @@ def config(
     from cartella.annotations.output import check_output
     from cartella.tables.text import write_text
 
-    xml = labelling_config(Study.find(Path.cwd()).domain(domain).codebook)
+    xml = labelling_config(this_study().domain(domain).codebook)
     if out:
         check_output(out, [".xml"], replace=replace)
         write_text(out, xml)

@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cartella.cli.options import AsJson, Cosine, Domain, Encoders, Gold, OneSplit
-from cartella.study.folder import DEFAULT_DOMAIN, Study
-from cartella.study.gold import Split
+from cartella.cli.options import AsJson, Cosine, Domain, Encoders, Gold, OneSplit, this_study
+from cartella.study.names import DEFAULT_DOMAIN, Split
 from cartella.study.tasks import Task
 
 if TYPE_CHECKING:
@@ -138,7 +137,7 @@ def _scored(
     from cartella.run.score import score_files
     from cartella.taggers.saved import list_taggers
 
-    study = Study.find(Path.cwd())
+    study = this_study()
     unrecorded = [one for one in files if not record_path(one).exists()]
     in_doubt = unrecorded and task is not Task.CORRECTION
     scored = score_files(

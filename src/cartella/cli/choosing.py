@@ -1,15 +1,12 @@
 """The commands that choose a configuration: `race` and `freeze`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from cartella.cli.options import Domain, Host, Models, Notes, Prompts, Sampling
+from cartella.cli.options import Domain, Host, Models, Notes, Prompts, Sampling, this_study
 from cartella.errors import UserError
-from cartella.run.request import RunOptions
-from cartella.study.folder import DEFAULT_DOMAIN, Study
-from cartella.study.roster import DEFAULT_SAMPLING
+from cartella.study.names import DEFAULT_DOMAIN, DEFAULT_SAMPLING
 from cartella.study.tasks import Task
 
 
@@ -29,9 +26,10 @@ def race(
     from cartella.report.boards import best_of
     from cartella.report.build import build_report
     from cartella.report.terminal import summary
+    from cartella.run.request import RunOptions
     from cartella.tables.terminal import status_line
 
-    study, options = Study.find(Path.cwd()), RunOptions(domain, "dev", sampling, host, notes)
+    study, options = this_study(), RunOptions(domain, "dev", sampling, host, notes)
     with status_line() as show:
         outcome = run_race(
             study, task, options, models=model or [], prompts=prompt or [], show=show
@@ -66,7 +64,7 @@ def freeze(
     from cartella.run.result import Result
     from cartella.tables.terminal import status_line
 
-    study = Study.find(Path.cwd())
+    study = this_study()
     study.domain(domain)
     wish = Wish(domain, sampling, notes, model or [], prompt or [], again)
     chosen = candidates(read_boards(study), [task] if task else list(Task), wish)

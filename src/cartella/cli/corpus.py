@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from cartella.cli.options import Domain, Host, IdColumn, NotesFile, Sheet, TextColumn
-from cartella.study.folder import DEFAULT_DOMAIN, Study
+from cartella.cli.options import Domain, Host, IdColumn, NotesFile, Sheet, TextColumn, this_study
+from cartella.study.names import DEFAULT_DOMAIN
 from cartella.study.tasks import Task
 
 
@@ -49,7 +49,7 @@ def apply(
     from cartella.corpus.job import apply_to_file
     from cartella.corpus.notes import read_notes
 
-    own = Study.find(Path.cwd()).domain(domain)
+    own = this_study().domain(domain)
     read = read_notes(notes, id_column, text_column, sheet)
     system = applying(
         task, domain=domain, model=model, prompt=prompt, host=host, jobs=jobs, cluster=cluster

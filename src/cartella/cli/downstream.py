@@ -7,9 +7,9 @@ from typing import Annotated
 import typer
 
 from cartella.cli.answers import Fields
-from cartella.cli.options import AsJson, Domain, Host, OneSplit, Sheet
+from cartella.cli.options import AsJson, Domain, Host, OneSplit, Sheet, this_study
 from cartella.errors import UserError, require_extra
-from cartella.study.folder import DEFAULT_DOMAIN, Study
+from cartella.study.names import DEFAULT_DOMAIN
 
 GoldFile = Annotated[Path | None, typer.Option(help="Gold notes. Default: the domain's.")]
 OutcomesFile = Annotated[
@@ -75,7 +75,7 @@ def downstream(
     from cartella.study.gold import read_gold
     from cartella.study.selection import only_fields
 
-    study = Study.find(Path.cwd())
+    study = this_study()
     own = study.domain(domain)
     notes = read_gold([gold], own.codebook, own.decimals) if gold else own.gold
     notes = only_fields(notes, fields.replace(",", " ").split(), own.codebook)

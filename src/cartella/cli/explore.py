@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from cartella.cli.options import Domain, IdColumn, NotesFile, Sheet, TextColumn
-from cartella.study.folder import DEFAULT_DOMAIN, Study
+from cartella.cli.options import Domain, IdColumn, NotesFile, Sheet, TextColumn, this_study
+from cartella.study.names import DEFAULT_DOMAIN
 
 
 def explore(
@@ -27,7 +27,7 @@ def explore(
     from cartella.tables.terminal import status_line
     from cartella.tables.writing import check_target
 
-    study = Study.find(Path.cwd())
+    study = this_study()
     chosen = study.domain(domain)
     check_target(out or study.store_dir / "explore.html", [".html"], [notes])
     read = read_notes(notes, id_column, text_column, sheet)

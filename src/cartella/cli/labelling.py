@@ -5,9 +5,18 @@ from typing import Annotated, Literal
 
 import typer
 
-from cartella.cli.options import Domain, GroupColumn, Host, IdColumn, NotesFile, Sheet, TextColumn
+from cartella.cli.options import (
+    Domain,
+    GroupColumn,
+    Host,
+    IdColumn,
+    NotesFile,
+    Sheet,
+    TextColumn,
+    this_study,
+)
 from cartella.errors import UserError
-from cartella.study.folder import DEFAULT_DOMAIN, Study
+from cartella.study.names import DEFAULT_DOMAIN
 from cartella.study.tasks import Task
 
 Port = Annotated[
@@ -81,7 +90,7 @@ def sample(
     }
     if mistake := next(filter(mistakes.get, mistakes), None):
         raise UserError(mistake)
-    study = Study.find(Path.cwd())
+    study = this_study()
     own, read = study.domain(domain), read_notes(notes, id_column, text_column, sheet)
     rivals = Rivals(study, own, read, task, model or [], answers or [], host)
     sampling.sample(rivals, group_column, plan, out, add=add, afresh=replace, say=typer.echo)
@@ -121,7 +130,7 @@ def annotate(
     from cartella.labelling.annotating import annotating
     from cartella.web.server import serve
 
-    study = Study.find(Path.cwd())
+    study = this_study()
     with annotating(
         study,
         study.domain(domain),
@@ -154,5 +163,5 @@ def review(
     from cartella.review.reviewing import reviewing
     from cartella.web.server import serve
 
-    with reviewing(Study.find(Path.cwd()), out, notes, audit, typer.echo) as office:
+    with reviewing(this_study(), out, notes, audit, typer.echo) as office:
         serve(office, port, language, browser=browser, say=typer.echo)

@@ -1,11 +1,14 @@
-"""The options that several commands share."""
+"""What several commands share: options, and the study that they are run in."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cartella.study.gold import Split
+from cartella.study.names import Split
+
+if TYPE_CHECKING:
+    from cartella.study.folder import Study
 
 Domain = Annotated[str, typer.Option(help="A folder of fixtures/.")]
 Host = Annotated[
@@ -40,3 +43,9 @@ GroupColumn = Annotated[
     str | None, typer.Option(metavar="NAME", help="Holds the patient. Default: found by its name.")
 ]
 Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The workbook's sheet.")]
+
+
+def this_study() -> "Study":
+    from cartella.study.folder import Study
+
+    return Study.find(Path.cwd())

@@ -7,9 +7,9 @@ from typing import Annotated
 
 import typer
 
-from cartella.cli.options import AsJson, Domain, OneSplit
-from cartella.study.folder import DEFAULT_DOMAIN, Study
-from cartella.taggers.presets import DEFAULT_PRESET, MOST_EPOCHS, Kind
+from cartella.cli.options import AsJson, Domain, OneSplit, this_study
+from cartella.study.names import DEFAULT_DOMAIN
+from cartella.taggers.names import DEFAULT_PRESET, MOST_EPOCHS, Kind
 
 ANNOTATIONS = "Gold JSON Lines, IOB2, or a Label Studio export."
 Annotator = Annotated[
@@ -50,7 +50,7 @@ def train(
     from cartella.taggers.saved import find_tagger
     from cartella.taggers.training import Order, train_tagger
 
-    study, name = Study.find(Path.cwd()), kind if name is None else name
+    study, name = this_study(), kind if name is None else name
     order = Order(
         kind, domain, name, preset, encoder, epochs, seed, data, annotator, device, replace
     )
@@ -89,7 +89,7 @@ def evaluate(
     from cartella.taggers.saved import find_tagger
     from cartella.taggers.trial import plan_trial
 
-    study = Study.find(Path.cwd())
+    study = this_study()
     codebook, saved = study.domain(domain).codebook, find_tagger(study, domain, name)
     read = read_annotated(file, codebook, annotator)
     trial = plan_trial(saved, read.notes, split, str(file))
@@ -126,7 +126,7 @@ def list_(
     from cartella.tables.terminal import table_lines
     from cartella.taggers.saved import list_taggers
 
-    study = Study.find(Path.cwd())
+    study = this_study()
     rows = [
         [
             *(one, saved.name, card.kind, card.encoder or "", card.preset if card.encoder else ""),

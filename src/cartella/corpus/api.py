@@ -14,8 +14,9 @@ from cartella.run.place import open_executor
 from cartella.run.tagging import TaggerLine, as_installed, foreign
 from cartella.run.window import likely_window
 from cartella.store import open_store, sole_run
-from cartella.study.folder import DEFAULT_DOMAIN, Study
-from cartella.study.roster import DEFAULT_SAMPLING, RULES
+from cartella.study.folder import Study
+from cartella.study.names import DEFAULT_DOMAIN, DEFAULT_SAMPLING
+from cartella.study.roster import RULES
 from cartella.study.tasks import Task
 from cartella.systems.answer import Answer
 from cartella.systems.build import model_system, thinking_of

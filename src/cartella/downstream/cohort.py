@@ -11,7 +11,8 @@ from cartella.downstream.outcomes import Outcomes
 from cartella.downstream.splits import FEWEST, Classes, class_sizes
 from cartella.errors import UserError
 from cartella.study.codebook import Codebook
-from cartella.study.gold import Note, Split
+from cartella.study.gold import Note
+from cartella.study.names import Split
 from cartella.study.selection import clusters, never_scored
 from cartella.study.tasks import Task
 from cartella.tables.cells import name_key

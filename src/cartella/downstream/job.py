@@ -23,7 +23,8 @@ from cartella.run.score import FEW
 from cartella.store import open_store
 from cartella.study.domain import Domain
 from cartella.study.folder import Study
-from cartella.study.gold import Note, Split
+from cartella.study.gold import Note
+from cartella.study.names import Split
 from cartella.study.tasks import Task
 from cartella.study.values import fold
 from cartella.systems.answer import Answer, answers_hash

@@ -15,7 +15,7 @@ from cartella.run.grid import Grid
 from cartella.run.request import Cell, RunOptions
 from cartella.run.result import Result
 from cartella.study.folder import Study
-from cartella.study.roster import DEFAULT_SAMPLING
+from cartella.study.names import DEFAULT_SAMPLING
 from cartella.study.selection import notes_hash
 from cartella.tables.records import read_json
 

@@ -7,7 +7,8 @@ from cartella.corpus.notes import Notes
 from cartella.errors import UserError
 from cartella.labelling.roll import Enrolled, key_of
 from cartella.study.columns import patient_column
-from cartella.study.gold import Note, Split
+from cartella.study.gold import Note
+from cartella.study.names import Split
 from cartella.study.rows import MAX_NOTE_LENGTH
 from cartella.tables.cells import as_text
 from cartella.tables.table import Table, counted

@@ -10,7 +10,8 @@ from cartella.desk.book import Book, open_book
 from cartella.hashing import fingerprint
 from cartella.study.domain import LABEL_BOOK, Domain
 from cartella.study.folder import Study
-from cartella.study.gold import Note, Split, read_gold
+from cartella.study.gold import Note, read_gold
+from cartella.study.names import Split
 from cartella.study.selection import same_text
 from cartella.tables.text import keep_private
 

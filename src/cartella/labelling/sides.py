@@ -9,7 +9,8 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from cartella.hashing import fingerprint
 from cartella.labelling.roll import Enrolled
-from cartella.study.gold import Note, Split
+from cartella.study.gold import Note
+from cartella.study.names import Split
 from cartella.taggers.seen import FEWEST_RUNS, NEAR_COPY, plain_words, runs_of
 
 SIDES: tuple[Split, Split] = ("dev", "test")

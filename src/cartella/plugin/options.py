@@ -5,8 +5,7 @@ import argparse
 import pytest
 
 from cartella.run.request import RunOptions
-from cartella.study.folder import DEFAULT_DOMAIN
-from cartella.study.roster import DEFAULT_SAMPLING
+from cartella.study.names import DEFAULT_DOMAIN, DEFAULT_SAMPLING
 
 
 def _count(text: str) -> int:

@@ -14,8 +14,8 @@ from cartella.scoring.scorecard import Scorecard
 from cartella.statistics.bootstrap import Estimate, Floats
 from cartella.statistics.paired import Comparison, compare
 from cartella.statistics.ranking import Resolution, Standing, resolution, standings
-from cartella.study.folder import DEFAULT_DOMAIN
-from cartella.study.roster import DEFAULT_SAMPLING, TAGGER
+from cartella.study.names import DEFAULT_DOMAIN, DEFAULT_SAMPLING
+from cartella.study.roster import TAGGER
 from cartella.taggers.saved import Card
 
 MENTIONED = "mentioned_f1"

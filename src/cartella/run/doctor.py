@@ -17,7 +17,7 @@ from cartella.run.exam import Exam
 from cartella.run.result import Scope
 from cartella.store import open_store
 from cartella.study.folder import Study
-from cartella.study.roster import DEFAULT_SAMPLING
+from cartella.study.names import DEFAULT_SAMPLING
 from cartella.study.tasks import Task
 
 

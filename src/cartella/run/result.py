@@ -10,7 +10,7 @@ from cartella.backends.chat import PASSING_FAULTS, InstalledModel
 from cartella.hashing import fingerprint
 from cartella.scoring.grader import Grades
 from cartella.statistics.bootstrap import Estimate, Ratio, estimate_mean
-from cartella.study.gold import Split
+from cartella.study.names import Split
 from cartella.study.roster import RULES, tagger_in, takes_prompts
 from cartella.study.tasks import Task
 from cartella.systems.answer import Answer

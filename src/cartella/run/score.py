@@ -16,7 +16,8 @@ from cartella.statistics.paired import Comparison, compare
 from cartella.store import open_store
 from cartella.study.domain import Domain
 from cartella.study.folder import Study
-from cartella.study.gold import Note, Split, read_gold, row_spans
+from cartella.study.gold import Note, read_gold, row_spans
+from cartella.study.names import Split
 from cartella.study.roster import Encoder
 from cartella.study.rows import AnswerRow, read_rows
 from cartella.study.selection import labelled, never_scored, only_fields, same_text

@@ -11,7 +11,6 @@ from cartella.study.roster import TAGGER, Model, Roster
 from cartella.tables.records import read_toml
 
 ROSTER = Path("fixtures", "models.toml")
-DEFAULT_DOMAIN = "obstetrics"
 
 
 def packaged_root() -> Path:

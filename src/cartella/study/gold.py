@@ -4,20 +4,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import pydantic
 
 from cartella.errors import UserError, unknown
 from cartella.study.codebook import Codebook, Field
 from cartella.study.labelled import RECORD_KEY, Labelled, Record
+from cartella.study.names import Split
 from cartella.study.rows import Label, Row, Text, check_names, read_rows
 from cartella.study.spans import Span, read_spans
 from cartella.study.tasks import Task
 from cartella.study.values import normalise
 from cartella.tables.records import validate
-
-Split = Literal["dev", "test"]
 
 
 @dataclass(frozen=True, repr=False)

@@ -7,6 +7,7 @@ from typing import Annotated, Literal, Self
 import pydantic
 
 from cartella.errors import UserError, unknown
+from cartella.study.names import DEFAULT_SAMPLING
 from cartella.study.tasks import Task
 from cartella.tables.records import Settings
 
@@ -18,7 +19,6 @@ TAG = r"^[./]*[A-Za-z0-9][A-Za-z0-9_.:/\\@+-]*$"
 UNLISTED = "unlisted"
 # A trained tagger is named like a model, as `tagger:NAME`, and has this one prompt.
 TAGGER, TAGGER_PROMPT = "tagger", "spans"
-DEFAULT_SAMPLING = "default"
 
 
 class Options(Settings):

@@ -6,7 +6,8 @@ from dataclasses import replace
 from cartella.errors import UserError
 from cartella.hashing import fingerprint
 from cartella.study.codebook import Codebook
-from cartella.study.gold import Note, Split
+from cartella.study.gold import Note
+from cartella.study.names import Split
 from cartella.study.rows import check_names
 from cartella.study.tasks import Task
 

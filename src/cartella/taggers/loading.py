@@ -8,7 +8,7 @@ from cartella.errors import UserError, require_extra, unknown
 from cartella.study.spans import Span
 from cartella.taggers.dictionary import Dictionary
 from cartella.taggers.encoders import choose_device, quieten
-from cartella.taggers.presets import KINDS
+from cartella.taggers.names import KINDS
 from cartella.taggers.saved import Saved
 
 # What each kind imports besides spaCy, which splits the text for all.

@@ -1,21 +1,17 @@
 """The settings that a tagger is trained with, as `fixtures/taggers.toml` names them."""
 
 from pathlib import Path
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
 from cartella.errors import UserError, unknown
 from cartella.study.folder import Study, packaged_root
 from cartella.tables.records import Settings, read_toml
+from cartella.taggers.names import MOST_EPOCHS, Neural
 
 PRESETS = Path("fixtures", "taggers.toml")
-DEFAULT_PRESET = "paper"
-MOST_EPOCHS = 10_000
 
-Neural = Literal["spacy", "flair", "crf"]
-Kind = Literal["dictionary", Neural]
-KINDS: tuple[str, ...] = get_args(Kind)
 Rate = Annotated[float, Field(gt=0, le=1)]
 Share = Annotated[float, Field(ge=0, lt=1)]
 

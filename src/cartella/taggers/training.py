@@ -14,7 +14,8 @@ from cartella.taggers.dictionary import Dictionary
 from cartella.taggers.encoders import choose_device, quieten, stage
 from cartella.taggers.lesson import Fitted, Lesson, Voice, plan_lesson
 from cartella.taggers.loading import require_kind
-from cartella.taggers.presets import DEFAULT_PRESET, Recipe, find_recipe
+from cartella.taggers.names import DEFAULT_PRESET
+from cartella.taggers.presets import Recipe, find_recipe
 from cartella.taggers.saved import Card, saving, seal, tagger_folder
 from cartella.taggers.seen import Seen
 

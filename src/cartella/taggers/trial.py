@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from cartella.annotations.found import listed, shown
 from cartella.errors import UserError
-from cartella.study.gold import Note, Split
+from cartella.study.gold import Note
+from cartella.study.names import Split
 from cartella.study.selection import labelled
 from cartella.study.tasks import Task
 from cartella.tables.table import counted

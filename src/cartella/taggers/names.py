@@ -1,0 +1,10 @@
+"""What the options of `ner train` take. Importing it costs nothing, so `--help` stays instant."""
+
+from typing import Literal, get_args
+
+DEFAULT_PRESET = "paper"
+MOST_EPOCHS = 10_000
+
+Neural = Literal["spacy", "flair", "crf"]
+Kind = Literal["dictionary", Neural]
+KINDS: tuple[str, ...] = get_args(Kind)
