@@ -9,6 +9,7 @@ from typing import Any
 from cartella.lexer.phrases import Match, Phrases, keys_of
 from cartella.lexer.tokens import Token
 from cartella.study.codebook import Codebook
+from cartella.study.cue_check import fitted, named
 from cartella.study.cues import Cues, FieldRules, Scope
 from cartella.study.values import fold
 
@@ -43,7 +44,7 @@ class Scale:
 
 class Grammar:
     def __init__(self, codebook: Codebook, cues: Cues) -> None:
-        cues = cues.fitted(codebook)
+        cues = fitted(cues, codebook)
         self.codebook, self.cues, language = codebook, cues, codebook.language
         self.keys: set[str] = set()
         self.rules = {name: cues.fields.get(name, USUAL) for name in codebook.fields}
@@ -83,7 +84,7 @@ class Grammar:
         self._add_contexts()
 
     def named(self, names: Iterable[str]) -> frozenset[str]:
-        return self.cues.named(list(names), self.codebook)
+        return named(self.cues, names, self.codebook)
 
     def _slots(self, slots: Iterable[str]) -> frozenset[str]:
         keys = frozenset(key for slot in slots for key in keys_of(slot))

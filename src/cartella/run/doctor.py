@@ -16,6 +16,7 @@ from cartella.errors import UserError
 from cartella.run.exam import Exam
 from cartella.run.result import Scope
 from cartella.store import open_store
+from cartella.study.cue_check import stray_names
 from cartella.study.folder import Study
 from cartella.study.names import DEFAULT_SAMPLING
 from cartella.study.tasks import Task
@@ -59,7 +60,7 @@ def _domain(study: Study, name: str) -> Iterator[Finding]:
         raise UserError(f"{domain.gold_source}: holds no notes.")
     if not domain.cues_path.exists():
         yield Finding("note", f"{name}: has no cues.toml, so the rules know only the codebook")
-    if strays := ", ".join(domain.cues.strays(domain.codebook)):
+    if strays := ", ".join(stray_names(domain.cues, domain.codebook)):
         yield Finding("note", f"{name}: cues.toml names fields that the codebook lacks: {strays}")
     for task in Task:
         splits = Counter(note.split for note in domain.gold if note.labelled_for(task))

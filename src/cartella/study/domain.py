@@ -3,14 +3,16 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from cartella.errors import UserError
 from cartella.hashing import fingerprint
-from cartella.study.codebook import Codebook
-from cartella.study.cues import Cues, plain_cues
-from cartella.study.glossary import Entry, Glossary, Vocabulary
+from cartella.study.codebook import PROMPTS_LANGUAGE, Codebook
+from cartella.study.cues import Cues
+from cartella.study.flags import flags
+from cartella.study.glossary import Dictionary, Entry, Glossary, Vocabulary
 from cartella.study.gold import Note, read_gold
+from cartella.study.plain_cues import plain_cues
 from cartella.study.prompts import Prompts
 from cartella.study.retrieval import Retriever
 from cartella.study.tasks import Task
@@ -42,9 +44,19 @@ class Domain:
         return read_toml(path, Glossary) if path.exists() else Glossary()
 
     @cached_property
-    def vocabulary(self) -> Vocabulary:
+    def _written_vocabulary(self) -> Vocabulary:
         path = self.folder / "vocabulary.toml"
         return read_toml(path, Vocabulary) if path.exists() else Vocabulary()
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        """With no dictionary, an ordinary word would be doubted, or mended into a field's name."""
+        written, language = self._written_vocabulary, self.codebook.language
+        # A codebook that names no language may be in any.
+        known = "code" in language.model_fields_set and language.primary in get_args(Dictionary)
+        if written.dictionary or not known:
+            return written
+        return written.model_copy(update={"dictionary": language.primary})
 
     @property
     def plain_entries(self) -> list[Entry]:
@@ -78,8 +90,9 @@ class Domain:
         """Of all that the lexer reads. Defaults are left out, so a new key changes nothing."""
         prose: Any = {"subject": True, "rules": True, "fields": {"__all__": {"description"}}}
         codebook = self.codebook.model_dump(mode="json", exclude=prose, exclude_defaults=True)
-        # Plain cues follow from the codebook, in a way that a release may improve.
-        files = self.cues if self.cues_path.exists() else Cues(), self.glossary, self.vocabulary
+        # Plain cues and the dictionary follow from the codebook, as a release may improve.
+        cues = self.cues if self.cues_path.exists() else Cues()
+        files = cues, self.glossary, self._written_vocabulary
         dumps = (one.model_dump(mode="json", exclude_defaults=True) for one in files)
         return fingerprint(codebook, *dumps)
 
@@ -109,6 +122,12 @@ class Domain:
 
     @cached_property
     def gold(self) -> list[Note]:
+        if not (self.private or self.gold_files[0].exists()):
+            name = self.folder.name
+            raise UserError(
+                f"{self.folder}: has no gold notes. Put a spreadsheet of them in its private/ "
+                f"folder, or make them with: cartella annotate NOTES{flags(domain=name)}"
+            )
         return read_gold(self.gold_files, self.codebook, self.decimals)
 
     @property
@@ -119,14 +138,23 @@ class Domain:
     def gold_source(self) -> str:
         return ", ".join(map(str, self.gold_files))
 
+    @property
+    def prompt_folders(self) -> list[Path]:
+        """Of two files at one path, the first wins. English stands in for a missing language."""
+        code = self.codebook.language.primary
+        languages = [code] if code == PROMPTS_LANGUAGE else [code, "en"]
+        translated = (self.shared_prompts / one for one in languages)
+        return [self.folder / "prompts", *translated, self.shared_prompts]
+
     def prompts(self, task: Task) -> Prompts:
         examples = [note for note in self.examples if note.labelled_for(task)]
         variables = {
             "subject": self.codebook.subject,
             "rules": self.codebook.rules,
             "fields": self.codebook.fields,
+            "language": self.codebook.language,
             "glossary": self.glossary.entries,
             "examples": examples,
         }
         retriever = Retriever(self.plain_entries, examples)
-        return Prompts(task, [self.folder / "prompts", self.shared_prompts], variables, retriever)
+        return Prompts(task, self.prompt_folders, variables, retriever)
