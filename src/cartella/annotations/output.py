@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from cartella.errors import UserError
+from cartella.tables.ignoring import keep_out_of_git
 from cartella.tables.text import replacing
 from cartella.tables.writing import OWNER_ONLY, check_target
 
@@ -15,5 +16,6 @@ def check_output(out: Path, suffixes: Sequence[str], *inputs: Path, replace: boo
 
 
 def write_private(out: Path, pieces: Iterable[str]) -> None:
+    keep_out_of_git(out)
     with replacing(out, OWNER_ONLY) as draft, draft.open("w", encoding="utf-8") as file:
         file.writelines(pieces)

@@ -13,6 +13,7 @@ from cartella.corpus.target import JSON_LINES, check_format, check_place
 from cartella.corpus.terminal import outcome_lines, renamed_lines, review_lines
 from cartella.study.domain import Domain
 from cartella.study.tasks import Task
+from cartella.tables.ignoring import keep_out_of_git
 from cartella.tables.terminal import status_line
 
 
@@ -43,6 +44,7 @@ def apply_to_file(
             raise
     # The run may have taken days, in which somebody edited or opened the last output.
     over = check_place(out, notes, task, domain.folder.name)
+    keep_out_of_git(out)
     origin = {"input": given, "system": system}
     _, reviewed = Delivery(out, task, domain, notes, answers, origin, decimal_comma).write(over)
     decisions = reviewed.decisions if reviewed else {}

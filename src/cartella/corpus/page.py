@@ -12,6 +12,7 @@ from cartella import __version__
 from cartella.report.drawing import Drawing, svg_of
 from cartella.report.page import environment
 from cartella.study.folder import Study
+from cartella.tables.ignoring import keep_out_of_git
 from cartella.tables.text import keep_private, write_text
 from cartella.tables.writing import OWNER_ONLY
 
@@ -30,6 +31,8 @@ def write_page(
     if out is None:
         keep_private(study.store_dir)
         out = study.store_dir / f"{name}.html"
+    else:
+        keep_out_of_git(out)
     write_text(out, page, mode=OWNER_ONLY)
     return out
 

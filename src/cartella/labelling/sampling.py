@@ -14,6 +14,7 @@ from cartella.labelling.disagreement import FREE_POOL, Rivals
 from cartella.labelling.roll import Chosen, Enrolled, enrol, enrolled, open_labels, other_gold
 from cartella.labelling.sides import SIDES, families, torn_remarks, with_sides
 from cartella.study.gold import Note
+from cartella.tables.ignoring import keep_out_of_git
 from cartella.tables.records import json_line
 from cartella.tables.table import counted
 from cartella.tables.terminal import table_lines
@@ -157,6 +158,7 @@ def _refuse_loss(out: Path, private: Path) -> None:
 
 def _write(out: Path, notes: Sequence[Enrolled]) -> None:
     rows = [[getattr(one, name) for name in COLUMNS] for one in notes]
+    keep_out_of_git(out)
     if out.suffix.lower() == ".jsonl":
         write_text(
             out,

@@ -22,6 +22,7 @@ from cartella.review.desk import Reviewing
 from cartella.review.reopening import reopen
 from cartella.review.worst import worst_first
 from cartella.study.folder import Study
+from cartella.tables.ignoring import keep_out_of_git
 from cartella.tables.table import counted
 from cartella.tables.writing import check_target
 
@@ -91,6 +92,8 @@ def reviewing(
     check_target(out, [out.suffix.lower()], [])
     if not output.notes.distinct:
         raise UserError(f"{out}: has no note to review.")
+    keep_out_of_git(out)
+    keep_out_of_git(book_path(out), and_journals=True)
     with open_book(book_path(out)) as book:
         check_subject(book, output.task, record.domain)
         if size and size < (checked := output.reviewed(book).audit.checked):

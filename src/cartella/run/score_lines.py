@@ -7,6 +7,7 @@ from cartella.errors import UserError
 from cartella.run.score import Scored
 from cartella.scoring.spans import by_label
 from cartella.study.tasks import Task
+from cartella.tables.ignoring import keep_out_of_git
 from cartella.tables.terminal import table_lines
 from cartella.tables.writing import TABLE_SUFFIXES, check_target, refuse_other_table, write_table
 
@@ -69,4 +70,5 @@ def write_list(path: Path, scored: Scored) -> None:
         [one.note.id, one.name, one.kind, one.gold or None, one.given or None, one.note.text]
         for one in scored.mismatches
     )
+    keep_out_of_git(path)
     write_table(path, COLUMNS, rows)

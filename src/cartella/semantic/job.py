@@ -9,6 +9,7 @@ from cartella.corpus.page import write_page
 from cartella.study.domain import Domain
 from cartella.study.folder import Study
 from cartella.tables.cells import Cell
+from cartella.tables.ignoring import keep_out_of_git
 from cartella.tables.table import counted
 from cartella.tables.writing import TABLE_SUFFIXES, check_target, refuse_other_table, write_table
 
@@ -40,6 +41,7 @@ class Job:
             return []
         rows = zip(self.notes.rows, self.notes.ids, cells, strict=True)
         lines = ([row, key, *own] for row, key, own in rows)
+        keep_out_of_git(self.table)
         write_table(self.table, ["row", "id", *columns], lines)
         return [f"Wrote {self.table}, which holds patient data."]
 

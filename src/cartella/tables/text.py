@@ -60,6 +60,8 @@ def replacing(path: Path, mode: int) -> Iterator[Path]:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(prefix=DRAFT_FOLDER, dir=path.parent) as folder:
+            # A kill leaves the folder behind, with whatever the draft holds.
+            Path(folder, ".gitignore").write_text("*\n")
             draft = Path(folder, path.name)
             draft.touch(mode)
             yield draft

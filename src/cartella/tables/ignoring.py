@@ -1,0 +1,84 @@
+"""Keep a file that holds patient text, wherever the user put it, out of git."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+# A `.gitignore` with this line is a study's.
+STUDY_RULE = b".cartella/"
+# Set inside a git hook, these would make git answer for another repository.
+ELSEWHERE = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
+
+
+def keep_out_of_git(path: Path, *, and_journals: bool = False) -> None:
+    """Call it before writing. It says on standard error what it changed, or could not.
+
+    In a repository the rule goes into `info/exclude`, which is never committed: the work tree
+    stays clean, and the file's name stays on this machine. A study that is no repository yet gets
+    it in its `.gitignore`, ready for `git init`. Nothing else is touched.
+    """
+    # The folder only: a link of that name is replaced, and not followed.
+    place = path.parent.resolve() / path.name
+    try:
+        top = _git(place, "rev-parse", "--show-toplevel")
+        if top and _is_ignored(place):
+            return
+        root = Path(top) if top else next(filter(_is_study, place.parents), None)
+        if root is None:
+            return
+        exclude = top and _git(root, "rev-parse", "--git-path", "info/exclude")
+        rules = root / (exclude or ".gitignore")
+        added = _add(rules, _rule(place.relative_to(root)) + b"*" * and_journals)
+    except OSError as error:
+        _say(f"{path}: git could not be told to ignore it ({error.strerror}). Do not commit it.")
+        return
+    if top and not _is_ignored(place):
+        _say(
+            f"{path}: holds patient text, but git tracks it, or a .gitignore lets it in. "
+            "Remove it with `git rm --cached`, or delete that rule."
+        )
+    elif added:
+        _say(f"Added {path} to {rules}, so that git ignores it.")
+
+
+def _git(place: Path, *words: str) -> str:
+    """What git answers in the nearest folder. Nothing outside a work tree, or with no git."""
+    folder = next(one for one in (place, *place.parents) if one.is_dir())
+    env = {name: value for name, value in os.environ.items() if name not in ELSEWHERE}
+    try:
+        done = subprocess.run(["git", *words], cwd=folder, env=env, capture_output=True, check=True)
+    except (FileNotFoundError, subprocess.CalledProcessError):
+        return ""
+    return os.fsdecode(done.stdout).removesuffix("\n")
+
+
+def _is_ignored(place: Path) -> bool:
+    """A file that git tracks is not."""
+    return bool(_git(place, "check-ignore", str(place)))
+
+
+def _is_study(folder: Path) -> bool:
+    rules = folder / ".gitignore"
+    return os.access(rules, os.W_OK) and STUDY_RULE in rules.read_bytes().splitlines()
+
+
+def _rule(name: Path) -> bytes:
+    """For that file alone. No rule can spell a line break, so a wildcard stands for it."""
+    literal = re.sub(rb"[\\*?\[]| \Z", rb"\\\g<0>", os.fsencode(name.as_posix()))
+    return b"/" + re.sub(rb"[\r\n]", b"?", literal)
+
+
+def _add(rules: Path, rule: bytes) -> bool:
+    before = rules.read_bytes() if rules.exists() else b""
+    if rule in before.splitlines():
+        return False
+    rules.parent.mkdir(exist_ok=True)
+    with rules.open("ab") as file:
+        file.write(b"\n" * (before[-1:] not in b"\n") + rule + b"\n")
+    return True
+
+
+def _say(line: str) -> None:
+    print(line, file=sys.stderr)
