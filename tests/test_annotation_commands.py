@@ -291,3 +291,17 @@ def test_the_configuration_has_every_label_and_escapes_the_codebook():
     assert labels["RS"].get("hint").startswith('<b>"RS" &  </b>:')
     assert len({one.get("background") for one in labels.values()}) == len(labels)
     assert "pass --replace" in refusal("config", "-o", "config.xml")
+
+
+def test_sample_and_export_read_a_split_column_alike(tmp_path):
+    splits = {"Train": "dev", " validation ": "dev", "val": "dev", "dev": "dev", "TEST": "test"}
+    rows = [{"id": one.strip(), "text": f"nota {one}", "split": one} for one in splits]
+    notes = write_jsonl(tmp_path / "notes.jsonl", rows)
+    in_process("sample", notes, "-o", "sample.jsonl")
+    in_process("ner", "export", notes, "-o", "tasks.json")
+    sampled = map(json.loads, (tmp_path / "sample.jsonl").read_text().splitlines())
+    exported = (one["data"] for one in json.loads((tmp_path / "tasks.json").read_text()))
+    for found in (sampled, exported):
+        assert {one["text"]: one["split"] for one in found} == {
+            f"nota {one}": split for one, split in splits.items()
+        }

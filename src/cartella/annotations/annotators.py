@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from cartella.annotations.found import NEWEST, OLDEST, listed, remark, shown
+from cartella.annotations.found import NEWEST, OLDEST
+from cartella.annotations.remarks import listed, remark, shown
 from cartella.annotations.tasks import Annotation, Task
 from cartella.errors import UserError
 from cartella.tables.table import counted

@@ -7,8 +7,9 @@ from itertools import groupby
 from pathlib import Path
 from urllib.parse import parse_qsl
 
-from cartella.annotations.found import NEWEST, OLDEST, Annotated, make_note, remark
+from cartella.annotations.found import NEWEST, OLDEST, Annotated, make_note
 from cartella.annotations.iob import to_spans
+from cartella.annotations.remarks import remark
 from cartella.errors import UserError
 from cartella.study.gold import Note
 from cartella.study.spans import Span

@@ -11,8 +11,9 @@ import pydantic
 
 from cartella.annotations.config import LABELS_TAG, TEXT_TAG
 from cartella.annotations.conll import DOCUMENT, SPACING, TOKEN_MARK
-from cartella.annotations.found import Annotated, about_note, make_note, remark
+from cartella.annotations.found import Annotated, about_note, make_note
 from cartella.annotations.iob import OUTSIDE, to_tags
+from cartella.annotations.remarks import remark
 from cartella.annotations.studio import CARRIED, NOTE_ID
 from cartella.annotations.tasks import SPANS
 from cartella.annotations.tokens import sentences

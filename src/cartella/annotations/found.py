@@ -1,15 +1,13 @@
 """What the readers of annotations share: their options, and what they give."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from cartella.study.gold import GoldRow, Note
 from cartella.study.spans import Span, tidy_spans
 from cartella.tables.records import validate
-from cartella.tables.table import counted
 
 NEWEST, OLDEST = "newest", "oldest"
-MOST_LISTED = 10
 SYNTHETIC = "synthetic"
 # Taggers take both their training and their validation notes from dev.
 DEV_NAMES = ("train", "training", "val", "valid", "validation")
@@ -35,13 +33,18 @@ class Annotated:
     """The places (`Note.where`) of the notes whose split the file does not give. They say dev."""
 
 
+def split_named(written: str) -> str:
+    """A `split` column's cell in the gold's own words. It may still be neither dev nor test."""
+    name = written.strip().lower()
+    return "dev" if name in DEV_NAMES else name
+
+
 def make_note(
     about: Mapping[str, str], text: str, spans: Iterable[Span] | None, where: str
 ) -> Note:
     """`about` has the id, and may have the group, the split and the source."""
-    split = about.get("split", "").strip().lower()
     given = {"id": about["id"], "group": about.get("group", ""), "text": text}
-    row = validate(GoldRow, {**given, "split": "dev" if split in DEV_NAMES else split}, where)
+    row = validate(GoldRow, {**given, "split": split_named(about.get("split", ""))}, where)
     return Note(
         row.id,
         text,
@@ -62,18 +65,3 @@ def about_note(note: Note, *, split: bool = True) -> dict[str, str]:
         "source": SYNTHETIC if note.synthetic else "",
     }
     return {key: value for key, value in about.items() if value}
-
-
-def listed(items: Sequence[str]) -> str:
-    more = len(items) - MOST_LISTED
-    return ", ".join(items[:MOST_LISTED]) + (f" and {more:,} more" if more > 0 else "")
-
-
-def shown(name: str) -> str:
-    """A name from a user's file, made safe for a terminal."""
-    return name[:60] if name.isprintable() else ascii(name[:60])
-
-
-def remark(wording: str, places: Sequence[str], noun: str) -> list[str]:
-    """The wording, with a count for its `{}` and then the places; nothing if there are none."""
-    return [f"{wording.format(counted(len(places), noun))} ({listed(places)})."] if places else []

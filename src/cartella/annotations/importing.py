@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from cartella.annotations.found import Annotated, Columns, about_note, listed, shown
+from cartella.annotations.found import Annotated, Columns, about_note
 from cartella.annotations.labels import (
     fitting_domain,
     home_domain,
@@ -18,6 +18,7 @@ from cartella.annotations.labels import (
 )
 from cartella.annotations.output import check_output, write_private
 from cartella.annotations.reading import read_annotated
+from cartella.annotations.remarks import listed, shown
 from cartella.annotations.splitting import with_splits
 from cartella.errors import UserError
 from cartella.study.domain import Domain

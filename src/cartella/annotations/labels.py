@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from cartella.annotations.found import listed, shown
+from cartella.annotations.remarks import listed, shown
 from cartella.errors import UserError, unknown
 from cartella.lexer.lexer import Lexer
 from cartella.lexer.spans import values_of

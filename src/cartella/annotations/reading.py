@@ -8,7 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from cartella.annotations.conll import read_conll
-from cartella.annotations.found import Annotated, Columns, remark
+from cartella.annotations.found import Annotated, Columns
+from cartella.annotations.remarks import remark
 from cartella.annotations.studio import read_studio
 from cartella.annotations.tasks import is_task
 from cartella.errors import UserError

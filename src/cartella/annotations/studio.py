@@ -6,16 +6,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from cartella.annotations.annotators import choose
-from cartella.annotations.found import (
-    MOST_LISTED,
-    Annotated,
-    Columns,
-    listed,
-    make_note,
-    remark,
-    shown,
-)
+from cartella.annotations.found import Annotated, Columns, make_note
 from cartella.annotations.regions import spans_in
+from cartella.annotations.remarks import MOST_LISTED, listed, remark, shown
 from cartella.annotations.tasks import Annotation, Task, read_tasks
 from cartella.errors import UserError
 from cartella.study.columns import ID, PATIENT_NAMES, TEXT_NAMES

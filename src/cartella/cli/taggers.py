@@ -78,8 +78,8 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Score a tagger's spans, per label and overall, on the notes that it did not see."""
-    from cartella.annotations.found import shown
     from cartella.annotations.reading import read_annotated
+    from cartella.annotations.remarks import shown
     from cartella.run.progress import tracked
     from cartella.scoring.spans import label_scores, span_pair
     from cartella.study.selection import clusters

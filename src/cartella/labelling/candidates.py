@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from cartella.annotations.found import split_named
 from cartella.corpus.notes import Notes
 from cartella.errors import UserError
 from cartella.labelling.roll import Enrolled, key_of
@@ -13,7 +14,7 @@ from cartella.study.rows import MAX_NOTE_LENGTH
 from cartella.tables.cells import as_text
 from cartella.tables.table import Table, counted
 
-SPLITS: dict[str, Split | None] = {"dev": "dev", "train": "dev", "test": "test", "": None}
+SPLITS: dict[str, Split | None] = {"dev": "dev", "test": "test", "": None}
 
 
 @dataclass(frozen=True, repr=False)
@@ -71,7 +72,7 @@ def _given_splits(table: Table, patients: Sequence[str]) -> list[Split | None]:
     given, firsts = list[Split | None](), dict[str, int]()
     for at, (row, patient) in enumerate(zip(table.rows, patients, strict=True)):
         where = f"{table.where(at)}, column {table.columns[column]}"
-        if (cell := as_text(row[column]).strip().lower()) not in SPLITS:
+        if (cell := split_named(as_text(row[column]))) not in SPLITS:
             raise UserError(
                 f"{where}: must be dev, test or empty. If it means something else, rename it."
             )

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from cartella.annotations.found import listed, remark, shown
 from cartella.annotations.reading import read_annotated
+from cartella.annotations.remarks import listed, remark, shown
 from cartella.errors import UserError
 from cartella.study.domain import Domain
 from cartella.study.gold import Note

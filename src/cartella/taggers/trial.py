@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from cartella.annotations.found import listed, shown
+from cartella.annotations.remarks import listed, shown
 from cartella.errors import UserError
 from cartella.study.gold import Note
 from cartella.study.names import Split
