@@ -7,9 +7,8 @@ import numpy as np
 
 from cartella.errors import UserError
 from cartella.semantic.columns import NUMERIC, Column, Mask, column
-from cartella.semantic.job import Job
+from cartella.semantic.job import Job, Show
 from cartella.semantic.values import field_named, read_values
-from cartella.semantic.vectors import Show
 from cartella.study.codebook import Codebook
 from cartella.tables.table import counted
 

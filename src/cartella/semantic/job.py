@@ -1,6 +1,6 @@
 """What each of these commands starts from: a study, a domain, notes, and where to write."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +12,9 @@ from cartella.tables.cells import Cell
 from cartella.tables.ignoring import keep_out_of_git
 from cartella.tables.table import counted
 from cartella.tables.writing import TABLE_SUFFIXES, check_target, refuse_other_table, write_table
+
+Show = Callable[[str], None]
+"""Replaces the line of progress."""
 
 ROWS_NAMED = 8
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from cartella.errors import UserError
 from cartella.semantic.filters import EMPTY, FILLED, Filter, near_misses, read_filter
-from cartella.semantic.job import Job
+from cartella.semantic.job import Job, Show
 from cartella.semantic.values import Fields, Values, needs_rules, read_values
-from cartella.semantic.vectors import Embedder, Show, embedder
+from cartella.semantic.vectors import Embedder, embedder
 from cartella.tables.table import counted
 
 

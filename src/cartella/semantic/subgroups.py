@@ -8,8 +8,8 @@ import numpy as np
 from cartella.errors import UserError
 from cartella.semantic.cohort import LEAST_FILLED, Cohort
 from cartella.semantic.columns import Contrast, Mask, Summary
+from cartella.semantic.job import Show
 from cartella.semantic.mixture import MOST_CLASSES, Codes, Fit, choose
-from cartella.semantic.vectors import Show
 from cartella.tables.cells import Cell
 
 LEAST_PROBABILITY = 0.7

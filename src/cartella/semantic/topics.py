@@ -12,10 +12,10 @@ import numpy as np
 
 from cartella.errors import UserError
 from cartella.lexer.lexer import Lexer
-from cartella.semantic.job import Job
+from cartella.semantic.job import Job, Show
 from cartella.semantic.pairs import Pairs, read_pairs
 from cartella.semantic.topic_model import OUTLIERS, Modelled, model_topics, words_of
-from cartella.semantic.vectors import Embedder, Show, Vectors, embedder
+from cartella.semantic.vectors import Embedder, Vectors, embedder
 from cartella.tables.cells import Cell
 
 LEAST_NOTES, MOST_NOTES = 30, 500_000

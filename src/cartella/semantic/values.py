@@ -8,8 +8,7 @@ from pathlib import Path
 from cartella.corpus import applying
 from cartella.corpus.answered import read_answered
 from cartella.errors import UserError, unknown
-from cartella.semantic.job import Job
-from cartella.semantic.vectors import Show
+from cartella.semantic.job import Job, Show
 from cartella.study.codebook import Codebook
 from cartella.study.roster import RULES
 from cartella.study.tasks import Task

@@ -1,7 +1,7 @@
 """Embed a corpus through a cache in the store's folder, so that each text is embedded once."""
 
 import sqlite3
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 from cartella.backends.encoder import VERSION, embed_all, load, revision
 from cartella.hashing import fingerprint
 from cartella.run.progress import tracked
+from cartella.semantic.job import Show
 from cartella.study.folder import Study
 from cartella.study.roster import Encoder
 from cartella.tables.database import Database
 from cartella.tables.text import keep_private
 
 Vectors = NDArray[np.float32]
-Show = Callable[[str], None]
 
 FILE_NAME = "embeddings.sqlite"
 FORMAT_VERSION = 1
