@@ -1,25 +1,14 @@
-"""Notes stay on the machine, and out of everything but the files documented as holding them."""
+"""Notes go only to the server that was chosen, and git sees no private folder."""
 
-import subprocess
 from contextlib import closing
 
 import pytest
-from helpers import NOTES, SECRET, edit
-from standin import StandIn, said
+from helpers import NOTES
+from standin import StandIn
+from watched import git, holds_secret
 
 from cartella.backends.address import Address, choose_address
 from cartella.errors import UserError
-
-LOUD = [
-    "-vvv",
-    "-rA",
-    "--showlocals",
-    "--full-trace",
-    "--log-level=DEBUG",
-    "-o",
-    "junit_logging=all",
-]
-FILES = ["--junitxml=junit.xml", "--benchmark-json=bench.json", "--log-file=run.log"]
 
 
 @pytest.fixture
@@ -28,69 +17,19 @@ def elsewhere():
         yield other
 
 
-def files_with_text(study):
-    files = (path for path in study.rglob("*") if path.is_file())
-    return {
-        path.relative_to(study).as_posix() for path in files if SECRET.encode() in path.read_bytes()
-    }
-
-
-@pytest.mark.parametrize(
-    ("file", "old", "new"),
-    [
-        ("conftest.py", "", ""),
-        (
-            "benchmarks/test_correction.py",
-            "case.check(result)",
-            "int(open('fixtures/obstetrics/private/gold.jsonl').read())",
-        ),
-        (
-            "metrics/correction.py",
-            "bleu_metrics],",
-            "bleu_metrics, lambda note, *_: {}[note.text]],",
-        ),
-        (
-            "prompts/partials/correction_note.j2",
-            "{{ note }}",
-            "{{ note }}{{ {}[note] if 'dr' in note }}",
-        ),
-    ],
-    ids=["failing cases", "a crash in a test", "a crash in a metric", "a crash in a prompt"],
-)
-def test_no_text_in_any_output(bench, study, server, file, old, new):
-    edit(study / file, old, new)
-    faults = [said(SECRET), (500, {"error": SECRET}), (400, {"error": SECRET}), (200, SECRET)]
-    server.answer = lambda note, _: faults[NOTES.index(note)]
-    run = bench(*LOUD, *FILES)
-    assert run.ret in (1, 2)
-    assert run.outlines
-    assert SECRET not in run.stdout.str() + run.stderr.str()
-    assert files_with_text(study) <= {
-        "fixtures/obstetrics/private/gold.jsonl",
-        ".cartella/store.sqlite",
-        ".cartella/drilldown.html",
-    }
-
-
-def test_git_sees_neither_the_private_gold_nor_the_store(bench, study):
+def test_the_private_folders_need_no_gitignore_of_the_study(bench, study):
     bench()
     (study / ".gitignore").unlink()
-    subprocess.run(["git", "init", "-q"], cwd=study, check=True)
-    listing = ["git", "ls-files", "--others", "--exclude-standard"]
-    visible = subprocess.check_output(listing, cwd=study, text=True).splitlines()
-    assert len(files_with_text(study)) == 3
+    git(study, "init", "-q")
+    visible = git(study, "ls-files", "--others", "--exclude-standard").splitlines()
     assert "conftest.py" in visible
-    assert not files_with_text(study) & set(visible)
+    assert holds_secret(study / ".cartella/store.sqlite")
+    assert [name for name in visible if holds_secret(study / name)] == []
 
 
-def test_no_proxy_and_no_api_key(bench, server, elsewhere, monkeypatch):
-    for name in ("HTTP_PROXY", "http_proxy", "ALL_PROXY"):
-        monkeypatch.setenv(name, elsewhere.url)
-    for name in ("NO_PROXY", "no_proxy"):
-        monkeypatch.delenv(name, raising=False)
+def test_no_key_to_the_cloud_is_sent(bench, server, monkeypatch):
     monkeypatch.setenv("OLLAMA_API_KEY", "key-to-the-cloud")
     bench().assert_outcomes(passed=2)
-    assert elsewhere.seen == []
     assert "key-to-the-cloud" not in str(server.seen)
 
 

@@ -12,8 +12,9 @@ import pytest
 import torch
 from helpers import SECRET, edit, in_process, write_jsonl
 from safetensors.torch import load_file
-from taught import DOMAIN, anamnesis, evaluate, new_study, rows, saved, train
+from taught import DOMAIN, GOLD, anamnesis, evaluate, new_study, rows, saved, train
 from transformers import BertConfig, BertModel, BertTokenizerFast
+from watched import watching
 
 from cartella.errors import UserError
 from cartella.study.spans import Span
@@ -259,3 +260,17 @@ def test_a_gpu_is_chosen_where_torch_has_one(monkeypatch):
     assert choose_device("auto", "spacy") == "cpu"
     with pytest.raises(UserError, match="CuPy"):
         choose_device("cuda", "spacy")
+
+
+@pytest.mark.parametrize("name", KINDS)
+def test_a_tagger_needs_no_network_and_spells_no_note(study, tmp_path, name):
+    new_study(tmp_path, DEV[:10] + TEST[:4])
+    shutil.copytree(study / "encoder", tmp_path / "encoder")
+    shutil.copy(study / "fixtures/taggers.toml", tmp_path / "fixtures")
+    with watching(tmp_path) as watch:
+        watch.give(GOLD, (tmp_path / GOLD).read_bytes())
+        watch.run(f"ner train {name} --preset tiny --epochs 1 {DOMAIN}")
+        watch.run(f"ner evaluate {name} {GOLD} {DOMAIN}")
+        weights = [one for one in Path(".cartella/taggers").rglob("*") if one.is_file()]
+        assert weights
+        watch.check(derived=map(str, weights))

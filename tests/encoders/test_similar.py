@@ -4,7 +4,9 @@ import re
 
 import pytest
 from helpers import SECRET, in_process, write_jsonl
+from watched import watching
 
+from cartella.backends.encoder import load, revision
 from cartella.errors import UserError
 from cartella.scoring.cosine import embed
 from cartella.study.folder import Study
@@ -101,3 +103,14 @@ def test_mistakes_are_named(similar, options, message):
     with pytest.raises(UserError, match=message) as raised:
         similar(*options)
     assert SECRET not in str(raised.value)
+
+
+def test_it_needs_no_network_and_only_its_page_holds_a_note(similar, tmp_path):
+    # Fetched if need be, and then forgotten, so that it is loaded under watch.
+    revision(Study.find(tmp_path).roster.encoders["minilm"])
+    load.cache_clear()
+    with watching(tmp_path) as watch:
+        watch.give("notes.jsonl", (tmp_path / "notes.jsonl").read_bytes())
+        watch.run("similar notes.jsonl --encoder minilm --like-row 6 --where pH<7,1 -o near.html")
+        watch.run("similar notes.jsonl --encoder minilm --like-row 5", code=2)
+        watch.check("near.html", derived=[".cartella/embeddings.sqlite"])

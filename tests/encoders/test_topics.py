@@ -7,8 +7,11 @@ from collections import Counter
 import pytest
 from helpers import SECRET, in_process, write_jsonl
 from sklearn.metrics import homogeneity_score
+from watched import watching
 
+from cartella.backends.encoder import revision
 from cartella.errors import UserError
+from cartella.study.folder import Study
 
 THEMES = [
     "obesità della madre e diabete con glicemia alta",
@@ -111,3 +114,13 @@ def test_a_topic_of_chatter_is_pointed_out(topics, folder):
 def test_mistakes_are_named(topics, rows, options, message):
     with pytest.raises(UserError, match=message):
         topics(rows, *options)
+
+
+def test_it_needs_no_network_and_only_its_outputs_hold_a_note(tmp_path):
+    revision(Study.find(tmp_path).roster.encoders["minilm"])  # fetches it, if need be
+    with watching(tmp_path) as watch:
+        rows = (f"{SECRET}{n};{one} {SECRET}\n" for n, one in enumerate(RAW[:33]))
+        watch.give("notes.csv", "id;text\n" + "".join(rows))
+        watch.run("topics notes.csv --encoder minilm --topics 30", code=2)
+        watch.run("topics notes.csv --encoder minilm --table topics.xlsx")
+        watch.check(".cartella/topics.html", "topics.xlsx", derived=[".cartella/embeddings.sqlite"])

@@ -1,11 +1,16 @@
-"""Keep patient text out of a failing case's report, and so out of logs and JUnit XML."""
+"""Keep patient text out of what pytest reports and logs, and so out of JUnit XML."""
 
+import logging
 import traceback
 from collections.abc import Generator
 
 import pytest
 
+from cartella.plugin.gate import GateItem
 from cartella.plugin.state import CELL, STATE
+
+# They log a reply's status line and headers, where a server may quote the note.
+HTTP_LOGGERS = ("httpx", "httpcore")
 
 
 def _without_values(error: BaseException) -> str:
@@ -22,11 +27,40 @@ def _without_values(error: BaseException) -> str:
 
 
 @pytest.hookimpl(wrapper=True)
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> Generator[None]:
+    """Collecting a case reads the gold."""
+    try:
+        return (yield)
+    except Exception as error:
+        if "case" not in metafunc.fixturenames or metafunc.config.option.usepdb:
+            raise
+        crash = _without_values(error)
+    # Outside the handler, or pytest would show the first error as this one's context.
+    pytest.fail(crash, pytrace=False)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_finish(session: pytest.Session) -> None:
+    """Close the outputs that pass through no report."""
+    config = session.config
+    if not config.stash[STATE].collected:
+        return
+    # An interrupted run prints its own traceback.
+    config.option.showlocals = config.option.fulltrace = False
+    # --debug writes every hook's arguments, and a crash's message is among them.
+    config.trace("cartella: the trace ends here, since the rest may hold patient text")
+    config.trace.root.setwriter(None)
+    for name in HTTP_LOGGERS:
+        logging.getLogger(name).setLevel(logging.WARNING)
+
+
+@pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(
     item: pytest.Item, call: pytest.CallInfo[None]
 ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     report = yield
-    if CELL in item.stash and call.excinfo and not isinstance(report.longrepr, tuple):
+    ours = CELL in item.stash or isinstance(item, GateItem)
+    if ours and call.excinfo and not isinstance(report.longrepr, tuple):
         error = call.excinfo.value
         if not isinstance(error, pytest.fail.Exception):
             report.longrepr = _without_values(error)
@@ -35,9 +69,14 @@ def pytest_runtest_makereport(
     return report
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_finish(session: pytest.Session) -> None:
-    """An interrupted run prints a traceback that passes through no report."""
-    if session.config.stash[STATE].collected:
-        session.config.option.showlocals = False
-        session.config.option.fulltrace = False
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_sessionfinish(session: pytest.Session) -> Generator[None]:
+    """The report and the verdict are written in this hook, where pytest catches no crash."""
+    try:
+        return (yield)
+    except pytest.exit.Exception:
+        raise
+    except Exception as error:
+        if not session.config.stash[STATE].collected or session.config.option.usepdb:
+            raise
+        pytest.exit(_without_values(error), returncode=pytest.ExitCode.INTERNAL_ERROR)
