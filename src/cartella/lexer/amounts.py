@@ -7,7 +7,7 @@ from decimal import Decimal
 
 from cartella.study.codebook import Codebook, Field
 from cartella.study.cues import FieldRules
-from cartella.study.values import THOUSANDS, read_date
+from cartella.study.values import THOUSANDS, date_text, read_date
 
 
 def readings(digits: str) -> list[Decimal]:
@@ -26,7 +26,7 @@ def formatted(normal: Hashable, typed: str, field: Field, rules: FieldRules) -> 
     if isinstance(normal, Decimal):
         return written(normal, rules)
     if isinstance(normal, date):
-        return f"{normal:%d/%m/%Y}"
+        return date_text(normal)
     return typed.title() if field.type == "name" else typed
 
 
@@ -51,7 +51,7 @@ def amount(
 
 def day(text: str, codebook: Codebook) -> str | None:
     found = read_date(text, codebook)
-    return f"{found:%d/%m/%Y}" if found and found.year >= 1900 else None
+    return date_text(found) if found and found.year >= 1900 else None
 
 
 def scores(text: str, part: Field, most: int) -> list[tuple[str, int, int]]:

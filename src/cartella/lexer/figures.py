@@ -46,6 +46,10 @@ class Figures:
     def _word(self, at: int) -> str:
         return self._tokens[at].word if at < len(self._tokens) else ""
 
+    def _digits(self, at: int) -> str:
+        """A whole number's. To `isdigit`, a footnote's raised 2 is one too."""
+        return self._word(at) if self._is_figure(at) and self._word(at).isdigit() else ""
+
     def _signed(self, at: int) -> int:
         """A dash that touches the word before it, or that has space on both sides, may part."""
         mark, token = self._tokens[at - 1], self._tokens[at]
@@ -119,17 +123,17 @@ class Figures:
         if len(self._tokens[at].word) > 1:
             return 0
         rules, rest = self._grammar.rules[name], at + 1 + (self._word(at + 1) in (",", ".", "'"))
-        digits, unit = self._word(rest), self._unit_at.get(rest + 1)
+        digits, unit = self._digits(rest), self._unit_at.get(rest + 1)
         fits = len(digits) in ((1, 2, 3) if rules.implied_point else (rules.decimals,))
         free = rest not in self.claimed and (not unit or unit[1] in self._grammar.units[name])
-        return rest if digits.isdigit() and fits and free else 0
+        return rest if digits and fits and free else 0
 
     def _add_smaller_unit(self, one: Candidate, digits: str, worth: Decimal) -> list[int]:
         """`3 kg and 250`, `3 kg and a half`."""
         joined = self._has(one.past, self._grammar.joins) and self._tokens[one.past].kind == WORD
         at, units = one.past + joined, self._grammar.units[one.field].values()
-        rest, half = self._word(at), joined and self._has(at, self._grammar.half)
-        thousandths = rest.isdigit() and len(rest) == 3 and worth / 1000 in units
+        rest, half = self._digits(at), joined and self._has(at, self._grammar.half)
+        thousandths = len(rest) == 3 and worth / 1000 in units
         if not (digits.isdigit() and (half or thousandths)) or at in self.claimed:
             return []
         sign = -1 if one.value.startswith("-") else 1

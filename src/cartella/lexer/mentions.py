@@ -7,10 +7,11 @@ from cartella.lexer.candidate import Candidate
 from cartella.lexer.grammar import Grammar, Marks
 from cartella.lexer.tokens import WORD, Token
 from cartella.study.cues import Cue
-from cartella.study.values import fold
+from cartella.study.values import MAX_VALUE_LENGTH, fold
 
 BEFORE_DETAIL = (":", "(", "-")
-LONGEST_NAME = 20
+# In characters: one word, and a whole surname as typed.
+LONGEST_NAME, LONGEST_SURNAME = 20, 100
 
 
 def mentions(note: str, tokens: list[Token], marks: Marks, grammar: Grammar) -> list[Candidate]:
@@ -53,7 +54,7 @@ def _add_detail(
         one.past, one.span, one.detailed = past, (one.span[0], tokens[past - 1].end), True
     words = [_spelt(note, tokens[at]) for at in own]
     one.value = ", ".join(filter(None, [grammar.codebook.language.yes[0], " ".join(words)]))
-    one.value = one.value.replace(" - ", "-")
+    one.value = one.value.replace(" - ", "-")[:MAX_VALUE_LENGTH]
 
 
 def _spelt(note: str, token: Token) -> str:
@@ -106,6 +107,8 @@ def names(
             last += 1
         if wordy(last) and _may_be_name(tokens[last], grammar):
             span = tokens[at].start, tokens[last].end
+            if span[1] - span[0] > LONGEST_SURNAME:
+                continue
             typed = unicodedata.normalize("NFC", note[span[0] : span[1]])
             if prose and typed.islower():
                 continue

@@ -93,7 +93,9 @@ class Speller:
             bare = typed.lower() == word and word not in self._listed and size > 2
             return [Piece(size, spelt if bare and spelt.lower() != word else "")]
         common = self._dictionary.get(typed.lower(), 0)
-        if common > RARE or word in self._kept or not 2 < size <= LONGEST_WORD:
+        # Accents with no letter fold to nothing, and a ligature to many letters.
+        sized = word and size > 2 and max(size, len(word)) <= LONGEST_WORD
+        if common > RARE or word in self._kept or not sized:
             return [Piece(size)]
         if common:
             doubled = [one for one in self._typos(word) if _single(one) == _single(word)]

@@ -37,6 +37,7 @@ def scanner(symbols: Iterable[str]) -> re.Pattern[str]:
     """`symbols` are words with digits in them, such as `po2`, which must not be cut."""
     whole = sorted({fold(one) for one in symbols if re.fullmatch(r"[^\W\d]\w*\d\w*", one)})
     kept = "".join(f"{re.escape(one)}|" for one in sorted(whole, key=len, reverse=True))
+    # An arrow is tried only from its first dash: from each, a long rule takes quadratic time.
     return re.compile(
         rf"""
         (?P<{WORD}> {kept} {LETTERS} )
@@ -44,7 +45,7 @@ def scanner(symbols: Iterable[str]) -> re.Pattern[str]:
                       (?! [0-9] )
                     | [12][0-9]{{3}} - [01][0-9] - [0-3][0-9] (?! [0-9] ) )
         | (?P<{NUMBER}> [0-9]{{1,3}} [.,] [0-9]{{1,3}} (?! [0-9] ) | [0-9]+ )
-        | (?P<{MARK}> -+> | \.+ | \n | [^\s"\u201c\u201d\u00ab\u00bb*_\u00ad\u200b\ufeff] )
+        | (?P<{MARK}> (?<!-) -+> | \.+ | \n | [^\s"\u201c\u201d\u00ab\u00bb*_\u00ad\u200b\ufeff] )
         """,
         re.VERBOSE | re.IGNORECASE,
     )

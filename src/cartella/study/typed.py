@@ -5,7 +5,7 @@ from datetime import date
 from decimal import Decimal
 
 from cartella.study.codebook import Codebook
-from cartella.study.values import NUMBER, normalise
+from cartella.study.values import NUMBER, date_text, normalise
 from cartella.tables.cells import Cell, as_text
 
 TIME_OF_DAY = re.compile(r"(?<=[0-9])[ T][0-9]{1,2}(:[0-9]{2}){1,2}([.,][0-9]+)?$")
@@ -40,13 +40,13 @@ def untyped(codebook: Codebook, name: str, cell: Cell, decimals: int | None) -> 
     if isinstance(cell, bool) and field.type == "condition":
         return (language.yes if cell else language.no)[0]
     if isinstance(cell, date):
-        return f"{cell:%d/%m/%Y}"
+        return date_text(cell)
     text = as_text(cell).strip()
     if field.type == "date":
         text = TIME_OF_DAY.sub("", text)
     normal = normalise(codebook, name, text) if text else None
     if isinstance(normal, date):
-        return f"{normal:%d/%m/%Y}"
+        return date_text(normal)
     if isinstance(normal, Decimal) and NUMBER.fullmatch(text):
         return padded(normal, decimals) or text.replace(",", ".")
     return str(normal) if normal and field.type == "code" and field.values else text

@@ -27,14 +27,19 @@ def normalise(codebook: Codebook, name: str, value: str) -> Hashable | None:
 
 
 def fold(text: str) -> str:
-    if text.isascii():
-        return text.lower()
-    decomposed = unicodedata.normalize("NFKD", text.casefold().translate(DASHES))
-    return "".join(char for char in decomposed if not unicodedata.combining(char))
+    # By the character: on a whole text, `normalize` sorts a run of accents in quadratic time.
+    return text.lower() if text.isascii() else "".join(map(_fold_character, text))
+
+
+@lru_cache(maxsize=4096)
+def _fold_character(character: str) -> str:
+    decomposed = unicodedata.normalize("NFKD", character.casefold().translate(DASHES))
+    return "".join(one for one in decomposed if not unicodedata.combining(one))
 
 
 def _words(text: str) -> list[str]:
-    return re.findall(r"[^\W_]+", fold(text))
+    # Twice, since a styled letter, such as a bold R, first folds to a plain capital.
+    return re.findall(r"[^\W_]+", fold(fold(text)))
 
 
 @lru_cache(maxsize=4096)
@@ -119,6 +124,11 @@ def read_date(value: str, codebook: Codebook) -> date | None:
         return date(int(year), int(month), int(day)) if len(year) == 4 else None
     except (ValueError, OverflowError):
         return None
+
+
+def date_text(day: date) -> str:
+    # `%Y` drops the zeros of a mistyped 0020, which would then read as 2020.
+    return f"{day:%d/%m}/{day.year:04}"
 
 
 def _name(value: str, _: Field, codebook: Codebook) -> str | None:

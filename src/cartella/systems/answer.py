@@ -7,6 +7,7 @@ from enum import StrEnum
 from cartella.backends.chat import Reply, Status
 from cartella.hashing import fingerprint
 from cartella.study.spans import Span
+from cartella.study.values import MAX_VALUE_LENGTH
 
 
 class Kind(StrEnum):
@@ -35,7 +36,7 @@ class Flag:
     value: str = ""
 
     def __str__(self) -> str:
-        detail = "=".join(filter(None, [self.field, self.value]))
+        detail = "=".join(filter(None, [self.field, self.value[:MAX_VALUE_LENGTH]]))
         return f"{self.kind}: {detail}" if detail else str(self.kind)
 
 

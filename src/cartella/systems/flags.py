@@ -11,6 +11,7 @@ from cartella.systems.answer import Flag, Kind
 
 # A small count or a year is seldom a value that went astray.
 HARMLESS = re.compile(r"[0-9]|(19|20)[0-9]{2}")
+# A note's flags must fit in one cell of a spreadsheet.
 MOST_NUMBERS = 10
 
 
@@ -22,8 +23,7 @@ def note_flags(reading: Reading, values: Mapping[str, str], evidence: Iterable[S
     flags += [
         Flag(Kind.IMPLAUSIBLE, name, one.value)
         for name, own in reading.candidates.items()
-        for one in own
-        if not (one.plausible or one.scope_sure)
+        for one in [one for one in own if not (one.plausible or one.scope_sure)][:MOST_NUMBERS]
     ]
     flags += [
         Flag(Kind.OFF_SUBJECT, name, left[0].value)

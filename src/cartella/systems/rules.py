@@ -13,6 +13,9 @@ from cartella.systems.answer import Answer, Flag, Kind
 from cartella.systems.flags import note_flags
 from cartella.systems.system import Ask, System
 
+# A note's flags must fit in one cell of a spreadsheet.
+MOST_WORDS = 100
+
 
 class Rules(System):
     prompt = RULES_PROMPT
@@ -33,7 +36,7 @@ class Rules(System):
 
 
 def written(text: Draft) -> Answer:
-    words = dict.fromkeys(one.typed for one in text.doubts)
+    words = list(dict.fromkeys(one.typed for one in text.doubts))[:MOST_WORDS]
     return Answer(corrected=text.text, flags=[Flag(Kind.UNCERTAIN, value=one) for one in words])
 
 

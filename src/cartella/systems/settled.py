@@ -87,7 +87,8 @@ class GroundedCorrection(System):
                 same[at] + 1 for at in range(first - 1, first - LONGEST_MEANING, -1) if at in same
             )
             later = (same[at] for at in range(past, past + LONGEST_MEANING) if at in same)
-            stretch = new[next(earlier, 0) : next(later, len(new))][: 3 * LONGEST_MEANING]
+            start = next(earlier, 0)
+            stretch = new[start : min(next(later, len(new)), start + 3 * LONGEST_MEANING)]
             meanings = (
                 rewrite[one.start() : last.end()]
                 for at, one in enumerate(stretch)
