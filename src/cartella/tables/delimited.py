@@ -91,10 +91,11 @@ def write_delimited(
     def written(cell: Cell) -> str:
         if isinstance(cell, float | Decimal):
             return as_text(cell).replace(".", point)
-        return guarded(as_text(cell))
+        # With a NUL, the whole file is no text file, to other programs and to our own reader.
+        return guarded(as_text(cell).replace("\0", "\ufffd"))
 
     # Without the byte-order mark, Excel reads the accents as Windows-1252.
     with path.open("w", encoding="utf-8-sig", newline="") as file:
         writer = csv.writer(file, delimiter=separator)
-        writer.writerow(map(guarded, columns))
+        writer.writerow(map(written, columns))
         writer.writerows(["" if one is None else written(one) for one in row] for row in rows)

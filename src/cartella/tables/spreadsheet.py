@@ -1,6 +1,5 @@
 """Write an XLSX workbook whose texts stay text, and whose numbers and dates are such."""
 
-import math
 from collections.abc import Iterable, Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -83,9 +82,10 @@ def _write_typed(sheet: Any, row: int, column: int, cell: Cell, styled: Any) -> 
     if isinstance(cell, bool):
         sheet.write_boolean(row, column, cell)
     elif isinstance(cell, int | float | Decimal):
-        if not (math.isfinite(cell) and -LARGEST_EXACT < cell < LARGEST_EXACT):
+        # Not `math.isnan`, which overflows on a whole number of 400 digits.
+        if cell != cell or not -LARGEST_EXACT < cell < LARGEST_EXACT:
             return False
-        places = len(str(cell).partition(".")[2]) if isinstance(cell, Decimal) else 0
+        places = len(as_text(cell).partition(".")[2]) if isinstance(cell, Decimal) else 0
         sheet.write_number(
             row, column, float(cell), styled(f"0.{'0' * places}") if places else None
         )
