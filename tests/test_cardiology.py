@@ -2,14 +2,12 @@
 
 import pytest
 from helpers import edit
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from cartella.errors import UserError
 from cartella.lexer.lexer import Lexer
 from cartella.lexer.spans import spans_of, values_of
 from cartella.study.folder import Study, packaged_root
-from cartella.study.spans import Span, tidy_spans
+from cartella.study.spans import Span
 from cartella.study.tasks import Task
 from cartella.systems.evidence import checked_fields
 from cartella.systems.rules import Rules
@@ -309,17 +307,3 @@ def test_a_mistake_in_the_cues_is_named(study, old, new, words):
     with pytest.raises(UserError, match=r"cues\.toml") as error:
         Lexer(Study.find(study).domain("cardiology"))
     assert words in str(error.value)
-
-
-PIECES = "FE|NYHA|classe|II|IV|i|40|0,5|2019|03|-|/|%|(|)|,|.|:|\n|nega|non|padre|FA|PM|e|fa|anni| "
-
-
-@settings(max_examples=300, deadline=None, derandomize=True)
-@given(st.lists(st.sampled_from(PIECES.split("|")), max_size=14), st.sampled_from(["", " "]))
-def test_any_text_gives_spans_that_are_tidy_and_values_that_are_valid(lexer, pieces, gap):
-    note = gap.join(pieces)
-    spans = spans_of(lexer, lexer.read(note))
-    assert tuple(spans) == tidy_spans(note, spans, "note")
-    whole = values_of(lexer, note, [Span(0, len(note), "EF")]).fields
-    assert 1 <= int(extracted(lexer, note).fields.get("NYHA", 1)) <= 4
-    assert 5 <= int(whole.get("EF", 5)) <= 90

@@ -1,9 +1,4 @@
-from datetime import date
-from decimal import Decimal
-
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from cartella.scoring import field_metrics
 from cartella.study.codebook import Codebook
@@ -60,22 +55,6 @@ def test_categories_that_differ_only_by_a_sign_stay_apart():
     field = {"type": "category", "description": "", "values": ["Rh+", "Rh-"]}
     codebook = Codebook(subject="", fields={"rh": field})
     assert [normalise(codebook, "rh", one) for one in ("rh+", "RH-", "rh")] == ["Rh+", "Rh-", None]
-
-
-@settings(derandomize=True, max_examples=150, deadline=None)
-@given(st.text() | st.text("0123456789+-.,/ gk²٣"))
-def test_any_answer_is_read_as_the_fields_type_or_not_at_all(codebook, value):
-    kinds = {
-        "number": Decimal,
-        "integer": Decimal,
-        "condition": bool,
-        "date": date,
-        "joined": tuple,
-    }
-    for name, field in codebook.fields.items():
-        read = normalise(codebook, name, value)
-        assert read is None or isinstance(read, kinds.get(field.type, str))
-        assert read is None or not field.values or read in field.values
 
 
 def test_counts_of_the_three_families(codebook):

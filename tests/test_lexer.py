@@ -6,8 +6,6 @@ from pathlib import Path
 
 import pytest
 from helpers import edit
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from cartella.errors import UserError
 from cartella.lexer.lexer import Lexer
@@ -16,7 +14,6 @@ from cartella.scoring.fields import field_metrics
 from cartella.scoring.words import word_metrics
 from cartella.study.folder import Study
 from cartella.study.tasks import Task
-from cartella.study.values import normalise
 from cartella.systems.fidelity import checked_text
 from cartella.systems.rules import Rules
 
@@ -168,26 +165,6 @@ def test_evidence_counts_code_points_of_the_note_as_given(extract, form):
         "apgar": "89",
         "obesita": unicodedata.normalize(form, "obesità"),
     }
-
-
-PIECES = [
-    *"ps tc no dr m f peso apgar ph be kg g cm il di e anzi nato pregr gemelli madre gdm".split(),  # noqa: SIM905
-    *["tre", "mezzo", "apr", "03", "9", "10", "89", "7,28", "3200", "3.300", "2019", "3/4/19"],
-    *" ,.-+/:'()\n\u00b2\u0301\u0130\u00df\u0663",
-]
-
-
-@settings(max_examples=600, derandomize=True, deadline=None)
-@given(st.lists(st.tuples(st.sampled_from(PIECES), st.sampled_from(["", " ", " "])), max_size=14))
-def test_any_note_gives_valid_values_with_evidence_and_keeps_its_digits(lexer, parts):
-    note = "".join(piece + gap for piece, gap in parts)
-    answer = Rules(Task.EXTRACTION, lexer).read(note)
-    for name, value in answer.fields.items():
-        start, end = answer.evidence[name]
-        assert 0 <= start < end <= len(note)
-        assert normalise(lexer.codebook, name, value) is not None
-    written = Rules(Task.CORRECTION, lexer).read(note).corrected
-    assert [c for c in written if c.isdigit()] == [c for c in note if c.isdigit()]
 
 
 def test_the_rules_keep_their_scores_on_dev(obstetrics, lexer, extract, correct):

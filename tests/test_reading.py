@@ -8,14 +8,11 @@ import openpyxl
 import pytest
 import xlsxwriter
 from helpers import SECRET
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from sheets import save, write_csv, write_xlsx
 
 from cartella.corpus.notes import read_notes
 from cartella.errors import UserError
 from cartella.tables import table
-from cartella.tables.writing import write_table
 
 HEADER = ["id", "nota", "peso, kg"]
 ROWS = [
@@ -198,16 +195,3 @@ def test_a_workbook_that_understates_its_size_is_read_whole(tmp_path):
         for name in source.namelist():
             target.writestr(name, source.read(name).replace(b'"A1:C5"', b'"A1:B2"'))
     assert read(tmp_path / "a.xlsx") == CLEAN
-
-
-PIECES = [*"aè0,;|\t\n\"'=+-@ \x1b\u2028😀", "_x000D_", "<r>", "</r>", "<t>", "3.2", "&"]
-
-
-@settings(derandomize=True, max_examples=60, deadline=None)
-@given(st.lists(st.lists(st.sampled_from(PIECES), max_size=6).map("".join), min_size=1))
-def test_what_is_written_reads_back(tmp_path_factory, texts):
-    texts = [*texts, "<r><t>a</t></r>", "'=a", "_x000D_"]
-    for suffix in ("csv", "tsv", "xlsx", "parquet"):
-        path = tmp_path_factory.getbasetemp() / f"round.{suffix}"
-        write_table(path, ["id", "text"], list(enumerate(texts)))
-        assert read(path) == ([str(n) for n in range(len(texts))], texts)

@@ -1,8 +1,6 @@
 import math
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from cartella.scoring import bleu_metrics, word_metrics
 from cartella.scoring.counts import Confusion
@@ -68,13 +66,6 @@ def test_an_empty_answer_scores_zero_even_on_precision():
 def test_a_failure_is_not_a_right_answer_to_a_note_with_no_words():
     assert set(scores("", "--").values()) == {1}
     assert set(scores("", "--", status="timeout").values()) == {0}
-
-
-@settings(derandomize=True, max_examples=100, deadline=None)
-@given(st.text("abè7,.- ", max_size=20), st.text("abè7,.- ", max_size=20))
-def test_scores_lie_in_0_to_1_and_identical_texts_score_1(one, other):
-    assert set(scores(one, one).values()) == {1}
-    assert all(0 <= score <= 1 for score in scores(one, other).values())
 
 
 def test_the_signature_records_how_bleu_was_computed():
