@@ -48,7 +48,7 @@ def describe_form(domain: Domain) -> dict[str, Any]:
             **{str(one): wording.rules[one] for one in wording.rules},
         },
         "hints": wording.hints,
-        "language": codebook.language.code,
+        "language": codebook.language.primary,
         "yes": codebook.language.yes[0],
         "no": codebook.language.no[0],
         "spans": [

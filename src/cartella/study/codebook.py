@@ -1,5 +1,6 @@
 """The codebook: the one description of the fields to extract."""
 
+import re
 from decimal import Decimal
 from functools import cached_property
 from typing import Any, Literal, Self
@@ -11,17 +12,24 @@ from cartella.tables.records import Settings
 FieldType = Literal[
     "number", "integer", "code", "category", "condition", "date", "name", "joined", "text"
 ]
+# Of the files at the top of `prompts/`, and so of a codebook that names none.
+PROMPTS_LANGUAGE = "it"
 
 
 class Language(Settings):
     """The words that reading a value needs."""
 
-    code: str = "it"
-    yes: tuple[str, ...] = ("yes",)
-    no: tuple[str, ...] = ("no",)
+    code: str = PROMPTS_LANGUAGE
+    yes: tuple[str, ...] = pydantic.Field(default=("yes",), min_length=1)
+    no: tuple[str, ...] = pydantic.Field(default=("no",), min_length=1)
     doubt: tuple[str, ...] = ()
     titles: tuple[str, ...] = ()
     months: tuple[str, ...] = ()
+
+    @property
+    def primary(self) -> str:
+        """The language without its region: `pt`, of `pt-BR`."""
+        return re.split("[-_]", self.code.lower())[0]
 
 
 class Field(Settings):

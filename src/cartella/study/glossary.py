@@ -8,6 +8,7 @@ from cartella.study.cues import Phrases
 from cartella.tables.records import Settings
 
 MOST_AFTER, MOST_BEFORE = 3, 2
+Dictionary = Literal["de", "en", "es", "fr", "it", "nl", "pt"]
 
 
 class Entry(Settings):
@@ -36,7 +37,7 @@ class Vocabulary(Settings):
     """`words` and `names` are separated by white space, the commonest first."""
 
     version: Literal[1] = 1
-    dictionary: Literal["de", "en", "es", "fr", "it", "nl", "pt"] | None = None
+    dictionary: Dictionary | None = None
     words: str = ""
     endings: str = ""
     prefixes: str = ""

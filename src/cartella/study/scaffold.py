@@ -15,6 +15,7 @@ STUDY_FILES = (
     "benchmarks/*.py",
     "metrics/*.py",
     "prompts/*/*.j2",
+    "prompts/*/*/*.j2",
     "reports/*.j2",
     "fixtures/*.toml",
     "fixtures/*/*.toml",
