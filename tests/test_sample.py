@@ -176,3 +176,28 @@ def test_with_no_other_system_the_rules_doubts_choose(clinic):
 def test_a_mistaken_call_is_explained(clinic, options, message):
     with pytest.raises(UserError, match=message):
         sampled(export(5), *options)
+
+
+def test_columns_are_named_once_so_a_later_batch_keeps_the_patients_apart(clinic, serve):
+    header, rows = ("N. cartella", "cf", "Note cliniche"), export(patients=40)
+    named = "--id-column=N. cartella", "--group-column=cf", "--text-column=Note cliniche"
+    sampled(rows, *named, "--longest=0", "--random=20", header=header)
+    notes = sampled(rows, "--add", "--random=60", header=header)
+    assert (
+        "--id-column 'N. cartella' --text-column 'Note cliniche' --group-column cf" in sampled.said
+    )
+    assert len(notes) == 80
+    assert [[one["id"], one["group"], one["text"]] in rows for one in notes] == [True] * 80
+    assert not both_sides(notes, "group")
+    assert "To label: the sample's 80 notes" in serve("annotate", "notes.csv", "--no-browser").said
+
+
+def test_a_remembered_column_is_of_one_file_and_can_be_dropped(clinic):
+    sampled(export(5), "--group-column=cf", "--text-column=x", header=("id", "cf", "x"))
+    write_csv("other.csv", ["nota"], [["ps f"]])
+    assert "As last time" not in in_process("sample", "other.csv", "--add", "--random=1").output
+    with pytest.raises(UserError, match=r"no column 'cf'.* give it as \"\""):
+        sampled(export(9), "--add", "--random=1", header=("id", "other", "x"))
+    for dropping in (["--group-column="], []):
+        sampled(export(9), "--add", "--random=1", *dropping, header=("id", "other", "x"))
+        assert "As last time for this file: --text-column x\n" in sampled.said

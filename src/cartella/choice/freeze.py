@@ -14,6 +14,7 @@ from cartella.run.looks import count_looks
 from cartella.run.request import Cell, RunOptions
 from cartella.run.result import Result
 from cartella.store import open_store
+from cartella.study.flags import flags
 from cartella.study.roster import tagger_in
 from cartella.study.tasks import Task
 from cartella.systems.answer import Answer
@@ -71,7 +72,7 @@ def _candidate(board: Board, row: Row, wish: Wish) -> Candidate:
     before = read_frozen(path)
     with open_store(study.store_dir) as store:
         record = holdout(board.exam, store)
-        _refuse_outdated_rival(board, row, wish, map(Result.model_validate_json, store.results()))
+        _refuse_outdated_rival(board, row, wish, store.results(Result.model_validate_json))
     if not record.notes:
         raise UserError(
             f'{domain.gold_source}: no note with "split": "test" has "{task.key}", '
@@ -94,8 +95,8 @@ def _board(boards: Sequence[Board], wish: Wish) -> Board:
         largest = max(one.notes for one in boards)
         raise UserError(
             f"{task} has results on {largest} of {available} dev notes. Choose on "
-            f"them all (cartella race {task}), or on that sample with --notes {largest}. "
-            "To freeze only the other task, name it."
+            f"them all (cartella race {task}{flags(domain=wish.domain, sampling=wish.sampling)}), "
+            f"or on that sample with --notes {largest}. To freeze only the other task, name it."
         )
     return max(fitting, key=lambda one: len(one.results))
 

@@ -6,6 +6,8 @@ from cartella.report.boards import Board, Row
 from cartella.report.holdout import times
 from cartella.run.frozen import Certificate
 from cartella.run.result import Result
+from cartella.study.flags import flags
+from cartella.tables.table import counted
 from cartella.tables.terminal import table_lines
 
 DROPPED_SHOWN = 10
@@ -14,7 +16,8 @@ DROPPED_SHOWN = 10
 def race_lines(outcome: RaceOutcome) -> list[str]:
     asked, grid = sum(outcome.answered.values()), len(outcome.answered) * outcome.notes
     lines = [
-        f"Raced {len(outcome.answered)} configurations on {outcome.notes} dev notes: "
+        f"Raced {counted(len(outcome.answered), 'configuration')} "
+        f"on {counted(outcome.notes, 'dev note')}: "
         f"{len(outcome.finished)} finished, {len(outcome.dropped)} dropped.",
         f"It took {asked} of the grid's {grid} answers ({asked / grid:.0%}); "
         f"{outcome.generated} replies were not yet in the store.",
@@ -35,30 +38,35 @@ def race_lines(outcome: RaceOutcome) -> list[str]:
 
 
 def _behind_rules(board: Board, row: Row) -> list[str]:
-    rules = board.rules.applied
+    rules, scope = board.rules.applied, board.scope
+    same = flags(domain=scope.domain, sampling=scope.sampling, notes=scope.limit)
     line = (
         f"The rules score higher on dev, {rules}, with no model. To choose them: "
-        "pytest benchmarks --model rules, then cartella freeze"
+        f"pytest benchmarks --model rules{same}, then cartella freeze {scope.task}{same}"
     )
     return [line] * ((rules.value or 0) > (row.applied.value or 0))
 
 
-def winner_lines(board: Board, winner: Row) -> list[str]:
+def winner_lines(board: Board, winner: Row, host: str | None) -> list[str]:
+    scope = board.scope
+    same = flags(domain=scope.domain, sampling=scope.sampling, notes=scope.limit, host=host)
     return [
         f"Winner: {winner.result.name}, {board.exam.applied} {winner.applied}, "
         f"{winner.result.grades.failed_text}.",
         *(f"It misses the scorecard: {miss}" for miss in winner.misses),
         *_behind_rules(board, winner),
-        "The notes that chose it flatter it. For a figure to publish: cartella freeze",
+        "The notes that chose it flatter it. "
+        f"For a figure to publish: cartella freeze {scope.task}{same}",
     ]
 
 
-def certificate_lines(chosen: Candidate, one: Certificate) -> list[str]:
+def certificate_lines(chosen: Candidate, one: Certificate, host: str | None) -> list[str]:
+    scope = chosen.board.scope
     rivals = [row for row in chosen.board.ranked if row is not chosen.row]
     tied = sum(row in chosen.board.tied for row in rivals)
     state = f"was already frozen on {one.frozen_on}" if chosen.certified else "is frozen"
     lines = [
-        f"{chosen.board.scope.task.heading} {state} as {one.pin.name}"
+        f"{scope.task.heading} {state} as {one.pin.name}"
         + f" (digest {one.pin.digest[:12]})" * bool(one.pin.digest)
         + ".",
         f"  dev:  {one.headline} {one.dev} on {one.dev_notes} notes, "
@@ -71,7 +79,8 @@ def certificate_lines(chosen: Candidate, one: Certificate) -> list[str]:
     if lost := [row.result.name for row in rivals if row.result.unanswered]:
         lines.append(f"  Incomplete on dev, and so not considered: {', '.join(lost)}")
     lines += [f"  {line}" for line in _behind_rules(chosen.board, chosen.row)]
-    return [*lines, f"  Pinned in {chosen.path}"]
+    use = f"cartella apply {scope.task} NOTES -o OUT.xlsx{flags(domain=scope.domain, host=host)}"
+    return [*lines, f"  Pinned in {chosen.path}", f"  To use it: {use}"]
 
 
 def uncertified_lines(result: Result) -> list[str]:

@@ -6,6 +6,7 @@ import typer
 
 from cartella.cli.options import Domain, Host, Models, Notes, Prompts, Sampling, this_study
 from cartella.errors import UserError
+from cartella.study.flags import flags
 from cartella.study.names import DEFAULT_DOMAIN, DEFAULT_SAMPLING
 from cartella.study.tasks import Task
 
@@ -40,7 +41,8 @@ def race(
     report, keys = build_report(study), {one.key for one in results}
     boards = {row: one for one in report.boards for row in one.ranked if row.result.key in keys}
     winner = best_of(list(boards))
-    typer.echo("\n".join([*summary(report, results), "", *winner_lines(boards[winner], winner)]))
+    verdict = winner_lines(boards[winner], winner, host)
+    typer.echo("\n".join([*summary(report, results), "", *verdict]))
     raise typer.Exit(int(bool(outcome.withdrawn or winner.result.grades.failed)))
 
 
@@ -72,6 +74,7 @@ def freeze(
         raise UserError(
             f"no {task or 'task'} result on the {domain} dev notes, with {sampling} sampling, "
             f"fits. Get one with: cartella race {task or 'TASK'}"
+            + flags(domain=domain, sampling=sampling, host=host)
         )
     faulty = False
     for one in chosen:
@@ -80,7 +83,7 @@ def freeze(
         if isinstance(outcome, Result):
             lines, faulty = uncertified_lines(outcome), True
         else:
-            lines = certificate_lines(one, outcome)
+            lines = certificate_lines(one, outcome, host)
             faulty |= bool(outcome.failed or outcome.misses)
         typer.echo("\n".join(lines))
     typer.echo(f"Report: {build_report(study).page}")

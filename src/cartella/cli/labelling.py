@@ -1,5 +1,6 @@
 """The commands that put notes before a person: `sample`, `annotate` and `review`."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -16,6 +17,7 @@ from cartella.cli.options import (
     this_study,
 )
 from cartella.errors import UserError
+from cartella.study.flags import flags
 from cartella.study.names import DEFAULT_DOMAIN
 from cartella.study.tasks import Task
 
@@ -72,9 +74,9 @@ def sample(
     sheet: Sheet = None,
 ) -> None:
     """Choose the notes to label, and split them into dev and test."""
-    from cartella.corpus.notes import read_notes
     from cartella.labelling import sampling
     from cartella.labelling.disagreement import Rivals
+    from cartella.labelling.layout import Layout, read_as_before, remember
 
     given = longest, random, disagreed
     usual = (LATER_SIZES if given == (None,) * 3 else (0, 0, 0)) if add else THESIS_SIZES
@@ -90,13 +92,13 @@ def sample(
     }
     if mistake := next(filter(mistakes.get, mistakes), None):
         raise UserError(mistake)
-    study = this_study()
-    own, read = study.domain(domain), read_notes(notes, id_column, text_column, sheet)
+    study, named = this_study(), Layout(id_column, text_column, group_column, sheet)
+    read, layout = read_as_before(study, own := study.domain(domain), notes, named, typer.echo)
     rivals = Rivals(study, own, read, task, model or [], answers or [], host)
-    sampling.sample(rivals, group_column, plan, out, add=add, afresh=replace, say=typer.echo)
-    typer.echo(
-        "Next, start `cartella annotate` anew on this file, with the same columns and domain."
-    )
+    sampling.sample(rivals, layout.group_column, plan, out, add=add, afresh=replace, say=typer.echo)
+    remember(study, own, notes, layout)
+    command = f"cartella annotate {shlex.quote(str(notes))}{flags(domain=domain)}"
+    typer.echo(f"To label them for {domain}, start{' anew' * (add or replace)}: {command}")
 
 
 def annotate(
@@ -126,22 +128,24 @@ def annotate(
     sheet: Sheet = None,
 ) -> None:
     """Label notes in the browser. What is confirmed becomes the study's gold."""
-    from cartella.corpus.notes import read_notes
     from cartella.labelling.annotating import annotating
+    from cartella.labelling.layout import Layout, read_as_before, remember
     from cartella.web.server import serve
 
-    study = this_study()
+    study, named = this_study(), Layout(id_column, text_column, group_column, sheet)
+    read, layout = read_as_before(study, own := study.domain(domain), notes, named, typer.echo)
     with annotating(
         study,
-        study.domain(domain),
-        read_notes(notes, id_column, text_column, sheet),
-        group=group_column,
+        own,
+        read,
+        group=layout.group_column,
         tasks=list(dict.fromkeys(task or [])),
         everything=everything,
         suggest=suggest,
         host=host,
         say=typer.echo,
     ) as office:
+        remember(study, own, notes, layout)
         serve(office, port, language, browser=browser, say=typer.echo)
 
 

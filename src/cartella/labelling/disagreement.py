@@ -11,6 +11,7 @@ from cartella.corpus import applying
 from cartella.corpus.answered import read_answered
 from cartella.corpus.notes import Notes
 from cartella.corpus.source import choose_source
+from cartella.run.frozen import frozen_path
 from cartella.scoring.words import tokens
 from cartella.study.codebook import Codebook
 from cartella.study.domain import Domain
@@ -62,7 +63,8 @@ class Rivals:
 
     def _models(self) -> list[str | None]:
         """None is the frozen choice."""
-        if self.models or self.files or not self.domain.cues_path.exists():
+        frozen = frozen_path(self.study, self.domain.folder.name, self.task)
+        if self.models or self.files or not frozen.exists():
             return [one for one in dict.fromkeys(self.models) if one != RULES.tag]
         return [None] * (
             choose_source(self.study, self.domain, self.task, None, None).model != RULES

@@ -43,14 +43,19 @@ def key_of(text: str) -> str:
     return fingerprint(same_text(text))[:32]
 
 
+def labels_path(study: Study, domain: Domain) -> Path:
+    """With the gold, and not with the store, which people take for a cache and delete."""
+    folder = study.store_dir / domain.folder.name if study.packaged else domain.folder / "private"
+    return folder / LABEL_BOOK
+
+
 @contextmanager
 def open_labels(study: Study, domain: Domain) -> Iterator[Book]:
-    """With the gold, and not with the store, which people take for a cache and delete."""
+    path = labels_path(study, domain)
     if study.packaged:
         keep_private(study.store_dir)
-    folder = study.store_dir / domain.folder.name if study.packaged else domain.folder / "private"
-    keep_private(folder)
-    with open_book(folder / LABEL_BOOK) as book:
+    keep_private(path.parent)
+    with open_book(path) as book:
         yield book
 
 
