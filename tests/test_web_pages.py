@@ -315,3 +315,12 @@ def test_through_review_to_a_changed_table_and_its_error_rate(serve, visit):
         record = json.loads(Path("values.csv.provenance.json").read_bytes())
         assert record["review"]["audit"]["wrong_by_field"] == {"sesso": 1}
         in_process("apply", "extraction", "notes.csv", "-o", "values.csv")
+
+
+def test_in_a_narrow_window_the_button_that_confirms_stays_in_its_box(serve, visit):
+    write_csv("notes.csv", HEADER, [["a", "ps", "dev"]])
+    page = visit(serve("annotate", "notes.csv", "--no-browser"))
+    page.set_viewport_size({"width": 1200, "height": 700})
+    expect(page.locator("#corrected")).to_be_focused()
+    box, button = (page.locator(f".correction{one}").bounding_box() for one in ("", " .primary"))
+    assert button["x"] + button["width"] < box["x"] + box["width"]
