@@ -324,3 +324,18 @@ def test_in_a_narrow_window_the_button_that_confirms_stays_in_its_box(serve, vis
     expect(page.locator("#corrected")).to_be_focused()
     box, button = (page.locator(f".correction{one}").bounding_box() for one in ("", " .primary"))
     assert button["x"] + button["width"] < box["x"] + box["width"]
+
+
+def test_the_page_asks_for_the_words_that_the_domain_reads(serve, visit):
+    Path("fixtures/triage").mkdir()
+    Path("fixtures/triage/codebook.toml").write_text(
+        'subject = "Notizen"\nlanguage = { code = "de", yes = ["ja"], no = ["nein"] }\n'
+        'fields.fieber = { type = "condition", description = "Fieber" }\n'
+    )
+    write_csv("notes.csv", HEADER, [["a", "kein Fieber", "dev"]])
+    page = visit(serve("annotate", "notes.csv", "--no-browser", "--domain=triage"))
+    field(page, "fieber").fill("nein")
+    expect(reading(page, "fieber")).to_have_text("denied")
+    expect(page.locator("#main")).to_contain_text("“ja”, “ja, detail”, or “nein”")
+    press(page, "F1")
+    expect(page.locator("#dialog")).to_contain_text("Type nein.")

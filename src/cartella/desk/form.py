@@ -51,6 +51,7 @@ def describe_form(domain: Domain) -> dict[str, Any]:
         "language": codebook.language.primary,
         "yes": codebook.language.yes[0],
         "no": codebook.language.no[0],
+        "answers": {"yes": codebook.language.yes, "no": codebook.language.no},
         "spans": [
             {"label": label, "key": name and FIELD + name, "denied": denied}
             for label, (name, denied) in codebook.span_labels.items()

@@ -1,7 +1,7 @@
 // The screens that ask or tell something beside the work: a name, the keys, the history.
 
 import { closeDialog, h, showDialog, table } from "./dom.js";
-import { keyTitle, language, t } from "./words.js";
+import { answers, keyTitle, language, t } from "./words.js";
 
 export function welcome(people, enter) {
   const name = h("input", { id: "who-name", maxlength: 60, required: true, autocomplete: "off", pattern: "\\P{C}*[\\p{L}\\p{N}]\\P{C}*" });
@@ -23,7 +23,7 @@ export function showHelp(form) {
   showDialog(t("help"), t("close"), h(".cards", {},
     table([t("key"), ""], KEYS.map((one) => [h("kbd", {}, t(`keys.${one}`)), t(`help.${one}`)])),
     h("", {}, h("h3", {}, t("help.states")), h("ul", {}, ["empty", "denied", "unreadable"].map((one) =>
-      h("li", {}, h("b", {}, t(`entry.${one}`)), `: ${t(`help.state.${one}`)}`))),
+      h("li", {}, h("b", {}, t(`entry.${one}`)), `: ${t(`help.state.${one}`, answers(form))}`))),
       rules.length > 0 && [h("h3", {}, t("help.rules")), h("ul", {}, rules.map((one) => h("li", {}, one)))])));
 }
 

@@ -95,7 +95,7 @@ export class Form {
 
   #focused(field, input) {
     input.select();
-    fill(this.guide, h("b", {}, this.#hint(field)), field.type !== "text" && ` · ${expected(field)}`, ` · ${t("guide")}`);
+    fill(this.guide, h("b", {}, this.#hint(field)), field.type !== "text" && ` · ${expected(this.form, field)}`, ` · ${t("guide")}`);
     this.sheet.focused(field.key);
   }
 

@@ -199,7 +199,7 @@ export class Sheet {
     const key = this.obstacle(task);
     const field = fieldsOf(this.form).find((one) => one.key === key);
     const undecided = key && this.state.entries[key].state === "undecided";
-    const why = undecided ? t("entry.undecided") : field ? expected(field) : t(`expect.${key}`);
+    const why = undecided ? t("entry.undecided") : field ? expected(this.form, field) : t(`expect.${key}`);
     this.warn(task, key ? `${keyTitle(this.form, key)}: ${why}.` : t("changed_meanwhile"));
     this.focus(task, key);
   }

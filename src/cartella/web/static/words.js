@@ -46,9 +46,13 @@ export function spoken(form, field, value) {
   return ["number", "integer"].includes(field.type) ? `${decimal(value)} ${field.unit}`.trim() : value;
 }
 
-export function expected(field) {
+/** What to type for yes and no: the page's own words, where the codebook reads them. */
+export const answers = (form) => Object.fromEntries(
+  Object.entries(form.answers).map(([one, read]) => [one, read.includes(t(one)) ? t(one) : read[0]]));
+
+export function expected(form, field) {
   if (field.values.length) return t("expect.values", { values: field.values.join(", ") });
   const [low, high] = (field.range ?? []).map(decimal);
   const bounds = field.range ? ` ${t("expect.range", { low, high })} ${field.unit}`.trimEnd() : "";
-  return t(`expect.${field.type}`, {}, t("expect.other")) + bounds;
+  return t(`expect.${field.type}`, answers(form), t("expect.other")) + bounds;
 }
