@@ -104,8 +104,9 @@ def test_a_run_of_accents_is_never_sorted(lexer, monkeypatch):
         ("ph 7\u00b2", {"pH": "7"}),
         ("neonato 3 kg e \u1369\u1369\u1369", {"peso_neonato": "3.000"}),
         ("ph 7,2 dr R" + "o" * 600, {"pH": "7.2"}),
+        ("ph 7,2 dottdott dottor", {"pH": "7.2"}),
     ],
-    ids=["bare accents", "false digit", "footnote", "false grams", "endless name"],
+    ids=["bare accents", "false digit", "footnote", "false grams", "endless name", "only titles"],
 )
 def test_what_is_no_word_number_or_name_is_passed_over(lexer, note, fields):
     assert Rules(Task.EXTRACTION, lexer).read(note).fields == fields

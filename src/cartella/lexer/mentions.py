@@ -7,7 +7,7 @@ from cartella.lexer.candidate import Candidate
 from cartella.lexer.grammar import Grammar, Marks
 from cartella.lexer.tokens import WORD, Token
 from cartella.study.cues import Cue
-from cartella.study.values import MAX_VALUE_LENGTH, fold
+from cartella.study.values import MAX_VALUE_LENGTH, fold, normalise
 
 BEFORE_DETAIL = (":", "(", "-")
 # In characters: one word, and a whole surname as typed.
@@ -113,7 +113,9 @@ def names(
             if prose and typed.islower():
                 continue
             value = re.sub(r"\s*['\u2019]\s*", "'", " ".join(typed.split())).title()
-            found.append(Candidate(cue.field, value, first, last + 1, span, cue, cue.trust))
+            # A second title is no name.
+            if normalise(grammar.codebook, cue.field, value) is not None:
+                found.append(Candidate(cue.field, value, first, last + 1, span, cue, cue.trust))
     return found
 
 
