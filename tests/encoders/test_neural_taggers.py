@@ -16,9 +16,11 @@ from taught import DOMAIN, GOLD, anamnesis, evaluate, new_study, rows, saved, tr
 from transformers import BertConfig, BertModel, BertTokenizerFast
 from watched import watching
 
+from cartella.backends.encoder import revision
 from cartella.errors import UserError
+from cartella.study.folder import Study
 from cartella.study.spans import Span
-from cartella.taggers.encoders import choose_device
+from cartella.taggers.encoders import _fetch, choose_device
 from cartella.taggers.lesson import Lesson
 from cartella.taggers.loading import load_tagger
 from cartella.taggers.neural import NeuralTagger
@@ -274,3 +276,12 @@ def test_a_tagger_needs_no_network_and_spells_no_note(study, tmp_path, name):
         weights = [one for one in Path(".cartella/taggers").rglob("*") if one.is_file()]
         assert weights
         watch.check(derived=map(str, weights))
+
+
+def test_an_encoder_that_was_downloaded_is_opened_with_no_network(tmp_path):
+    """A real one, since transformers asks the hub only about a large vocabulary."""
+    revision(minilm := Study.find(tmp_path).roster.encoders["minilm"])  # fetches it, if need be
+    with watching(tmp_path) as watch:
+        _, tokenizer = _fetch(minilm.model)
+        assert len(tokenizer) > 100_000
+        watch.check()

@@ -54,14 +54,16 @@ def _pretrained(name: str, *, offline: bool) -> tuple[Any, Any]:
 
 def _fetch(name: str) -> tuple[Any, Any]:
     """A model that is at hand needs no network."""
-    from huggingface_hub import get_session, hf_hub_url
+    from huggingface_hub import get_session, hf_hub_download, hf_hub_url
 
     reason = ""
     try:
         if Path(name).is_dir():
             return _pretrained(name, offline=True)
         with suppress(Exception):  # not downloaded, or not all of it
-            return _pretrained(name, offline=True)
+            # By its folder: given a name, transformers asks the hub about it even when offline.
+            config = hf_hub_download(name, "config.json", local_files_only=True)
+            return _pretrained(str(Path(config).parent), offline=True)
         reason = "it is not a folder on this machine, and Hugging Face does not give it"
         # One try: with no route to the hub, the loaders would retry each file for half a minute.
         url = hf_hub_url(name, "config.json")
