@@ -1,13 +1,11 @@
 """Print the figures of docs/figures.md: `python -m simulations [PART ...]`."""
 
 import sys
-import tempfile
-from pathlib import Path
 
 import numpy as np
 from numpy.random import Generator
 
-from simulations import TASKS, coverage, export, gate, lexer, pages, race, real, scale
+from simulations import TASKS, coverage, gate, race, real
 from simulations.grids import population
 
 
@@ -64,33 +62,11 @@ def races(random: Generator) -> None:
         _shares(f"{task}, 1000 runs", race.races(task, 1000, random))
 
 
-def size(_: Generator) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        scale.measure(Path(folder))
-
-
-def rules(random: Generator) -> None:
-    lexer.measure(random)
-
-
-def corpus(random: Generator) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        export.measure(Path(folder), random)
-
-
-def browser(random: Generator) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        pages.measure(Path(folder), random)
-
-
 def _shares(title: str, shares: dict[str, float]) -> None:
     print(f"{title}: " + "; ".join(f"{name} {share:.1%}" for name, share in shares.items()))
 
 
-PARTS = {
-    one.__name__: one
-    for one in (noise, false_alarms, power, intervals, ties, races, size, rules, corpus, browser)
-}
+PARTS = {one.__name__: one for one in (noise, false_alarms, power, intervals, ties, races)}
 
 if __name__ == "__main__":
     if not PARTS.keys() >= set(sys.argv[1:]):

@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from datetime import date, timedelta
@@ -11,20 +10,16 @@ from pathlib import Path
 
 from numpy.random import Generator
 
-from cartella.study.folder import Study, packaged_root
-from cartella.study.names import DEFAULT_DOMAIN
 from cartella.tables.writing import write_table
-from simulations.lexer import varied
+from speed.notes import varied
+from speed.timing import CARTELLA
 
 ROWS, DISTINCT = 27_000, 7_900
 COLUMNS = ["id", "data", "eta", "settimana", "nota"]
-COMMAND = [sys.executable, "-c", "from cartella.cli import main; main()"]
 
 
 def invent_export(times: int, random: Generator) -> list[list[object]]:
-    gold = Study.find(packaged_root()).domain(DEFAULT_DOMAIN).gold
-    texts = [note.text for note in gold if note.split == "dev"]
-    distinct = dict.fromkeys(varied(texts, 10 * times * DISTINCT, random))
+    distinct = dict.fromkeys(varied(10 * times * DISTINCT, random))
     notes = list(islice(distinct, times * DISTINCT))
     assert len(notes) == times * DISTINCT
     order = random.permutation(times * ROWS)
@@ -37,7 +32,7 @@ def invent_export(times: int, random: Generator) -> list[list[object]]:
 
 def _run(notes: Path, out: Path) -> float:
     start = time.perf_counter()
-    call = [*COMMAND, "apply", "extraction", notes, "-o", out, "--model=rules"]
+    call = [*CARTELLA, "apply", "extraction", notes, "-o", out, "--model=rules"]
     with subprocess.Popen(call, cwd=notes.parent, stdout=subprocess.DEVNULL) as process:
         _, status, usage = os.wait4(process.pid, 0)
     seconds = time.perf_counter() - start
@@ -53,7 +48,7 @@ def _write(small: Path, large: Path, random: Generator) -> None:
     write_table(large, COLUMNS, invent_export(10, random))
 
 
-def measure(folder: Path, random: Generator) -> None:
+def corpus(folder: Path, random: Generator) -> None:
     small, large = folder / f"{ROWS}.csv", folder / f"{10 * ROWS}.csv"
     # Elsewhere, since a child's peak memory starts at its parent's.
     with ProcessPoolExecutor(1) as pool:

@@ -13,7 +13,8 @@ from playwright.sync_api import Browser, Page, sync_playwright
 
 from cartella.study.scaffold import init_study
 from cartella.tables.writing import write_table
-from simulations.export import COLUMNS, COMMAND, invent_export
+from speed.export import COLUMNS, invent_export
+from speed.timing import CARTELLA
 
 MOVES = 100
 # The page takes a quicker confirmation for a slip.
@@ -32,14 +33,14 @@ SHOWN = "(count) => taken.length > count || new Promise((shown) => { window.show
 
 
 @contextmanager
-def _page(browser: Browser, folder: Path, *call: str) -> Iterator[Page]:
+def _page(chromium: Browser, folder: Path, *call: str) -> Iterator[Page]:
     start = time.perf_counter()
-    command = [*COMMAND, *call, "--no-browser"]
+    command = [*CARTELLA, *call, "--no-browser"]
     with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as server:
         try:
             link = next(line for line in server.stdout or () if line.startswith("http"))
             print(f"{' '.join(call)}: ready in {time.perf_counter() - start:.1f} s")
-            page = browser.new_page(viewport={"width": 1366, "height": 660})
+            page = chromium.new_page(viewport={"width": 1366, "height": 660})
             page.goto(link.strip())
             page.locator("#who-name").fill("Anna")
             page.keyboard.press("Enter")
@@ -63,21 +64,21 @@ def _moves(page: Page, key: str) -> float:
     return float(median)
 
 
-def measure(folder: Path, random: Generator) -> None:
+def browser(folder: Path, random: Generator) -> None:
     init_study(folder)
     rows = invent_export(1, random)
     write_table(folder / "all.csv", COLUMNS, rows)
     write_table(folder / "few.csv", COLUMNS, rows[: 3 * MOVES])
-    apply = [*COMMAND, "apply", "extraction", "all.csv", "-o", "values.xlsx"]
+    apply = [*CARTELLA, "apply", "extraction", "all.csv", "-o", "values.xlsx"]
     subprocess.run(apply, cwd=folder, check=True, stdout=subprocess.DEVNULL)
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        with _page(browser, folder, "annotate", "few.csv") as page:
+        chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        with _page(chromium, folder, "annotate", "few.csv") as page:
             few = _moves(page, "Alt+n")
-        with _page(browser, folder, "annotate", "all.csv", "--suggest=rules") as page:
+        with _page(chromium, folder, "annotate", "all.csv", "--suggest=rules") as page:
             many = _moves(page, "Alt+n")
         print(f"  {len(rows):,} rows take {many / few:.2f} times as long as {3 * MOVES}")
-        with _page(browser, folder, "annotate", "all.csv", "--task=extraction") as page:
+        with _page(chromium, folder, "annotate", "all.csv", "--task=extraction") as page:
             _moves(page, "Control+Enter")
-        with _page(browser, folder, "review", "values.xlsx") as page:
+        with _page(chromium, folder, "review", "values.xlsx") as page:
             _moves(page, "Control+Enter")

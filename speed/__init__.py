@@ -1,0 +1,1 @@
+"""The benchmark of cartella itself. Run it with `make speed`."""

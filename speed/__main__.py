@@ -1,0 +1,24 @@
+"""Print the times of docs/figures.md: `python -m speed [PART ...]`."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from speed.export import corpus
+from speed.harness import overhead, rerun, start
+from speed.lexer import rules
+from speed.model import model, order
+from speed.pages import browser
+
+USUAL = (start, overhead, rerun, model, order)
+PARTS = {one.__name__: one for one in (*USUAL, rules, corpus, browser)}
+
+if __name__ == "__main__":
+    if not PARTS.keys() >= set(sys.argv[1:]):
+        sys.exit(f"The parts are: {', '.join(PARTS)}")
+    for part in [PARTS[name] for name in sys.argv[1:]] or USUAL:
+        print(f"\n{part.__name__}", flush=True)
+        with tempfile.TemporaryDirectory() as folder:
+            part(Path(folder), np.random.default_rng(2026))

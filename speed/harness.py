@@ -1,0 +1,72 @@
+"""What cartella costs when the model costs nothing: its start, a new run, and a cached one."""
+
+import json
+import shutil
+from pathlib import Path
+from statistics import median
+
+from numpy.random import Generator
+
+from cartella.study.folder import Study
+from cartella.study.names import DEFAULT_DOMAIN
+from cartella.study.tasks import Task
+from simulations import TASKS
+from speed.notes import imperfect, numbered_study
+from speed.scale import weigh
+from speed.servers import instant, recording
+from speed.timing import BARE, CARTELLA, INSPECT, PYTEST, against, seconds
+
+TAG, MANY, ROUNDS = "gemma3:4b", 1000, 5
+PROMPTS = {Task.CORRECTION: "few_shot", Task.EXTRACTION: "field_desc"}
+# The thesis's grid: the roster's first models, and every prompt but cartella's own.
+MODELS, NOTES, OURS = 14, 100, ("grounded", "retrieved", "self_check")
+
+
+def start(folder: Path, _: Generator) -> None:
+    taken = median(seconds([*CARTELLA, "--help"], folder) for _ in range(21))
+    print(f"cartella --help: {against(taken, 0.4, ' s')}")
+
+
+def overhead(folder: Path, random: Generator) -> None:
+    notes, requests = numbered_study(folder, MANY), folder / "requests.jsonl"
+    (folder / "targets.json").write_text(json.dumps([note.corrected for note in notes]))
+    shutil.copy(Path(__file__).with_name("peer.py"), folder)
+    with recording(instant([TAG], imperfect(notes, random))) as server:
+        for task, prompt in PROMPTS.items():
+            call = [*PYTEST, "-m", task, "--host", server.url, "--model", TAG, "--prompt", prompt]
+            ours, bare = [], []
+            for _ in range(ROUNDS):  # in turns, since a machine's pace drifts
+                shutil.rmtree(folder / ".cartella", ignore_errors=True)
+                ours.append(seconds(call, folder))
+                assert len(server.take(requests)) == MANY
+                bare.append(seconds([*BARE, server.url, requests], folder))
+                assert len(server.take()) == MANY
+            peer = _inspect(folder, server.url, requests)
+            assert len(server.take()) == MANY
+            own = median(ours)
+            print(f"{task}, {MANY} notes: {own:.2f} s")
+            print(f"  the bare loop, {median(bare):.2f} s: {against(own / median(bare), 3)}")
+            print(f"  Inspect AI, {peer:.1f} s: {against(own / peer, 0.2)}")
+
+
+def _inspect(folder: Path, url: str, requests: Path) -> float:
+    model = ["--model", f"ollama/{TAG}", "--model-base-url", f"{url}/v1"]
+    files = ["-T", f"requests={requests}", "-T", f"targets={folder / 'targets.json'}"]
+    return seconds([INSPECT, "eval", "peer.py", *model, *files], folder)
+
+
+def rerun(folder: Path, random: Generator) -> None:
+    notes, study = numbered_study(folder, NOTES), Study.find(folder)
+    tags, domain = [one.tag for one in study.roster.models[:MODELS]], study.domain(DEFAULT_DOMAIN)
+    cases = len(tags) * sum(len(domain.prompts(task).files) - len(OURS) for task in TASKS)
+    with recording(instant(tags, imperfect(notes, random))) as server:
+        call = [*PYTEST, "--host", server.url, "-k", f"not ({' or '.join(OURS)})"]
+        first = seconds(call, folder)
+        assert len(server.take()) == cases * NOTES
+        shutil.rmtree(study.out_dir)
+        again = seconds(call, folder)
+        assert not server.take()
+        assert (study.out_dir / "leaderboard.html").exists()
+    print(f"{cases} cases of {NOTES} notes, with the report: {first:.1f} s")
+    print(f"  again, from the cache: {against(again, 30, ' s')}, {again / first:.2f} of the first")
+    weigh(study)
