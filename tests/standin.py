@@ -15,7 +15,10 @@ def said(content, **changes):
 
 
 class StandIn(ThreadingHTTPServer):
-    """Answers each of `notes` with `self.answer(note, request)`; by default, perfectly."""
+    """Answers each of `notes` with `self.answer(note, request)`; by default, perfectly.
+
+    An answer is a status with JSON, HANG_UP, or a function that writes the raw response.
+    """
 
     def __init__(self, notes):
         super().__init__(("127.0.0.1", 0), Handler)
@@ -26,6 +29,8 @@ class StandIn(ThreadingHTTPServer):
         self.capabilities = ["completion"]
         self.answer = self.perfect
         self.load = lambda: said("", done_reason="load")
+        self.warm = lambda: said("ok")
+        self.outage = None
         self.loaded = set()
         self.seen = []
         self.asked = []
@@ -54,9 +59,11 @@ class StandIn(ThreadingHTTPServer):
                 self.asked.append((note["id"], request))
                 return self.answer(note, request)
         self.events.append(("warm", tag))
-        return said("ok")
+        return self.warm()
 
     def respond(self, path, request):
+        if self.outage:
+            return self.outage()
         listed = [{"name": tag, "model": tag, **rest} for tag, rest in self.models.items()]
         if path == "/api/chat":
             return self.chat(request)
@@ -79,6 +86,10 @@ class Handler(BaseHTTPRequestHandler):
         self.server.seen.append((self.path, dict(self.headers), body.decode()))
         outcome = self.server.respond(self.path, json.loads(body or "{}"))
         if outcome is HANG_UP:
+            return
+        if callable(outcome):
+            with suppress(ConnectionError):
+                outcome(self.wfile)
             return
         status, reply, *headers = outcome
         with suppress(ConnectionError):

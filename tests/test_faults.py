@@ -22,8 +22,11 @@ def times_asked(server, note):
         (TOO_LONG, "prompt_too_long", False),
         (said("{}", prompt_eval_count=8192), "prompt_too_long", False),
         (said("{}", done_reason="length"), "cut_off", False),
-        (said("{}", done=False, done_reason=None), "cut_off", False),
-        (said('{"pH": '), "invalid_json", False),
+        (said('{"pH": "7' + "0" * 31, done=False, done_reason=None), "cut_off", False),
+        (said("ok" + " è." * 31 + "\n", done=False, done_reason=None), "cut_off", False),
+        (said("{" + "\n " * 31, done=False, done_reason=None), "cut_off", False),
+        (said("{}", done=False, done_reason=None), "server_error", True),
+        (said(" "), "empty_reply", False),
         ("stall", "timeout", True),
         (HANG_UP, "connection_lost", True),
         ((500, {"error": SECRET}), "server_error", True),
@@ -62,7 +65,7 @@ def test_a_hiccup_is_retried_and_leaves_no_mark(bench, server):
     bench(prompts=["basic"]).assert_outcomes(passed=1)
 
 
-def test_a_server_that_stays_down_gets_one_attempt_a_note(bench, study, server):
+def test_a_server_that_loses_every_note_gets_one_attempt_a_note(bench, study, server):
     server.answer = lambda *_: HANG_UP
     bench("--benchmark-json=out.json", prompts=["basic"]).assert_outcomes(failed=1)
     assert json.loads((study / "out.json").read_text())["benchmarks"] == []

@@ -15,6 +15,7 @@ from cartella.backends.chat import Request
 from cartella.backends.install import pull
 from cartella.backends.ollama import Ollama
 from cartella.backends.server import connect
+from cartella.backends.thoughts import thoughts_apart
 from cartella.corpus import apply
 from cartella.errors import UserError
 from cartella.run.doctor import examine
@@ -96,13 +97,16 @@ def test_thinking_is_always_stated(llama, thinking, on, effort):
         (said("\n<think>\nhm\n</think>\n\n{}"), "{}", "hm"),
         (said("hm</think>\n{}"), "{}", "hm"),
         (said("<think>hm", "length"), "", "hm"),
+        (said("{} <think>h</think><think>m</think>"), "{}", "hm"),
+        (said("[THINK]hm[/THINK]{}"), "{}", "hm"),
+        (said("<unused94>hm<unused95>{}"), "{}", "hm"),
         (said(None, reasoning="hm"), "", "hm"),
         (said(" pH <7"), " pH <7", ""),
     ],
 )
 def test_thoughts_stay_out_of_the_answer(llama, outcome, content, thoughts):
     llama.answer = lambda *_: outcome
-    reply = ask(llama)
+    reply = thoughts_apart(ask(llama))
     assert (reply.content, reply.thoughts) == (content, thoughts)
 
 

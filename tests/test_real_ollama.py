@@ -10,8 +10,9 @@ from pathlib import Path
 
 import psutil
 import pytest
+from doors import KINDS, Door
 from helpers import NOTES, PYTEST, alive, edit, figures, wait_until, write_jsonl
-from real import ENDLESS, MODELS, replies
+from real import ENDLESS, MODELS, TAG, replies
 
 from cartella.study.scaffold import init_study
 
@@ -78,6 +79,28 @@ def test_a_private_server_stays_on_loopback_and_ends_with_its_run(tmp_path, env,
             run.send_signal(how)
     assert len(processes) >= 3  # the keeper, the server and its runner
     wait_until(lambda: not any(map(alive, processes)), seconds=30)
+
+
+@pytest.mark.usefixtures("first_run")
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_server_killed_in_mid_answer(tmp_path, monkeypatch, kind):
+    monkeypatch.setenv("OLLAMA_MODELS", str(MODELS))
+    clean, door = (
+        Door(kind, tmp_path / name, "correction", TAG, "few_shot").furnish(NOTES)
+        for name in ("clean", "killed")
+    )
+    code, _ = clean.run()
+    run = door.start()
+    wait_until(door.stored)
+    [server] = [one for one in door.processes() if one.cmdline()[1:] == ["serve"]]
+    assert server.children(), "the model's own process"
+    server.kill()
+    stopped, output = door.ended(run)
+    assert (stopped, output.count("stopped answering"), door.processes()) == (2, 1, [])
+    kept = door.stored()
+    assert 0 < len(kept) < len(NOTES)
+    assert (door.run()[0], door.table()) == (code, clean.table())
+    assert kept < door.stored()
 
 
 @pytest.mark.usefixtures("first_run")

@@ -1,5 +1,6 @@
 """The cache: what it answers, what it never does, and what it survives."""
 
+import json
 import signal
 import sqlite3
 import subprocess
@@ -13,7 +14,7 @@ from helpers import NOTES, PYTEST, cartella, edit, figures, wait_until, write_js
 
 from cartella.backends.chat import InstalledModel, Reply, Request, Status
 from cartella.errors import UserError
-from cartella.store import open_store, reply_key, sole_run
+from cartella.store import open_store, reply_key
 
 MODEL = InstalledModel("m:1", "abc", "0.24.0", False, 8192, "1B", "Q8_0")
 REQUEST = Request([{"role": "user", "content": "è"}], None, {"b": 1, "a": 0.0}, False, 32768, 0)
@@ -46,7 +47,7 @@ def test_everything_that_can_change_a_reply_changes_its_key():
 def test_a_reply_comes_back_whole_and_marked_cached(tmp_path):
     reply = Reply(Status.CUT_OFF, "è\n", "hm", 1.5, 0.1, 10, 20, 1024, "cpu", 1)
     with open_store(tmp_path / "s") as store:
-        store.add_reply(MODEL, REQUEST, reply)
+        store.put_reply(MODEL, REQUEST, reply)
     with open_store(tmp_path / "s") as store:
         assert store.reply(MODEL, REQUEST) == replace(reply, cached=True)
     assert (tmp_path / "s").stat().st_mode & 0o777 == 0o700
@@ -62,11 +63,6 @@ def test_a_newer_or_damaged_store_is_refused_and_left_alone(tmp_path):
         with pytest.raises(UserError, match=message), open_store(tmp_path):
             pass
         assert path.read_bytes() == content
-
-
-def test_a_second_run_is_refused_while_one_is_going(bench, study):
-    with sole_run(study / ".cartella"):
-        bench().stdout.fnmatch_lines(["*another run is using*"])
 
 
 def test_a_rerun_loads_nothing_and_any_change_asks_again(bench, study, server):
@@ -88,16 +84,31 @@ def test_a_rerun_loads_nothing_and_any_change_asks_again(bench, study, server):
     assert asked() == 4
 
 
-def test_a_reply_from_a_model_replaced_in_mid_run_is_not_stored(bench, server):
-    def answer(note, request):
-        server.models["gemma3:4b"]["digest"] = "e" * 64
-        return server.perfect(note, request)
+def test_a_result_is_reused_only_while_nothing_behind_it_can_have_changed(bench, study, server):
+    def rerun(metric="norm_recall"):
+        bench("--benchmark-json=out.json", prompts=["basic"])
+        [timed] = json.loads((study / "out.json").read_text())["benchmarks"]
+        assert timed["stats"]["rounds"] == 4
+        line = figures(study, metric)["gemma3-4b", "basic"]
+        return line["value"], line["cached"]
 
-    server.answer = answer
-    bench().stdout.fnmatch_lines(["*gemma3:4b was replaced during the run*"])
-    server.models["gemma3:4b"]["digest"], server.answer = "a" * 64, server.perfect
-    bench(prompts=["basic_ita"])
-    assert len(server.asked) == 1 + 4
+    def change(query):
+        with closing(sqlite3.connect(study / ".cartella/store.sqlite")) as store, store:
+            store.execute(query)
+
+    assert rerun() == ("1.000000", "0")
+    # Only a result that is reused keeps a planted score.
+    change("UPDATE results SET body = json_set(body, '$.grades.estimates.norm_recall.value', 0.9)")
+    assert rerun() == ("0.900000", "4")
+    change("UPDATE replies SET content = '{}' WHERE rowid = 1")
+    assert rerun() == ("0.750000", "4")
+    change("DELETE FROM replies WHERE rowid = 1")
+    assert rerun() == ("1.000000", "3")
+    own = "lambda *_: {'own': float(open('weight.txt').read())}"
+    edit(study / "metrics/extraction.py", "[field_metrics]", f"[field_metrics, {own}]")
+    for weight in ("0.250000", "0.500000"):
+        (study / "weight.txt").write_text(weight)
+        assert rerun("own") == (weight, "4")
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])

@@ -5,21 +5,21 @@ It is the cache, the resume log and the provenance. It holds patient text.
 
 import json
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import filelock
 
 from cartella.backends.chat import InstalledModel, Reply, Request, Status
 from cartella.errors import UserError
 from cartella.hashing import fingerprint
-from cartella.tables.database import Database
+from cartella.tables.database import UNREADABLE, Database
 from cartella.tables.text import keep_private
 
+T = TypeVar("T")
 FILE_NAME = "store.sqlite"
 FORMAT_VERSION = 2
 # Makes a new store, and brings one of format 1 up to date: its `test` results become looks.
@@ -77,7 +77,7 @@ def reply_key(model: InstalledModel, request: Request) -> str:
 
 
 class Store:
-    """Each write is its own transaction, on disk before the next request is sent."""
+    """Each write is its own transaction, which no death of the process can undo."""
 
     def __init__(self, file: Database) -> None:
         self._connection = file.connect(SCHEMA, FORMAT_VERSION)
@@ -86,6 +86,20 @@ class Store:
     def _execute(self, query: str, *values: object) -> list[Any]:
         with self._lock, self._file.explained():
             return self._connection.execute(query, values).fetchall()
+
+    def _read(self, parse: Callable[[str], T], stored: str) -> T:
+        try:
+            return parse(stored)
+        except ValueError:
+            raise self._file.damaged(UNREADABLE) from None
+
+    def begin_run(self) -> None:
+        """Writing to a damaged file could spoil what can still be recovered from it."""
+        if self._execute("PRAGMA quick_check(1)") != [("ok",)]:
+            raise self._file.damaged("it fails SQLite's check")
+        # A write then waits for no disk. A power cut can cost the last ones, but not the file.
+        self._execute("PRAGMA journal_mode = WAL")
+        self._execute("PRAGMA synchronous = NORMAL")
 
     def close(self) -> None:
         """Not while a thread of an interrupted run is writing."""
@@ -96,10 +110,10 @@ class Store:
         query = f"SELECT {', '.join(REPLY_COLUMNS)} FROM replies WHERE key = ?"
         for status, *rest in self._execute(query, reply_key(model, request)):
             values = dict(zip(REPLY_COLUMNS[1:], rest, strict=True))
-            return Reply(Status(status), **values, cached=True)
+            return Reply(self._read(Status, status), **values, cached=True)
         return None
 
-    def add_reply(self, model: InstalledModel, request: Request, reply: Reply) -> None:
+    def put_reply(self, model: InstalledModel, request: Request, reply: Reply) -> None:
         row = {
             "key": reply_key(model, request),
             "created": datetime.now(UTC).isoformat(timespec="seconds"),
@@ -109,16 +123,18 @@ class Store:
             "options": json.dumps(request.options),
             "thinking": json.dumps(request.thinking),
             "repeat": request.repeat,
-        } | {name: value for name, value in asdict(reply).items() if name in REPLY_COLUMNS}
+        } | {name: getattr(reply, name) for name in REPLY_COLUMNS}
         marks = ", ".join("?" * len(row))
-        self._execute(f"INSERT INTO replies ({', '.join(row)}) VALUES ({marks})", *row.values())
+        self._execute(
+            f"INSERT OR REPLACE INTO replies ({', '.join(row)}) VALUES ({marks})", *row.values()
+        )
 
-    def result(self, key: str) -> str | None:
+    def result(self, key: str, parse: Callable[[str], T]) -> T | None:
         rows = self._execute("SELECT body FROM results WHERE key = ?", key)
-        return str(rows[0][0]) if rows else None
+        return self._read(parse, rows[0][0]) if rows else None
 
-    def results(self) -> list[str]:
-        return [body for (body,) in self._execute("SELECT body FROM results")]
+    def results(self, parse: Callable[[str], T]) -> list[T]:
+        return [self._read(parse, body) for (body,) in self._execute("SELECT body FROM results")]
 
     def put_result(self, key: str, body: str) -> None:
         self._execute("INSERT OR REPLACE INTO results VALUES (?, ?)", key, body)
@@ -136,7 +152,7 @@ class Store:
     def looks(self, domain: str, task: str) -> list[list[str] | None]:
         """The notes of each look. None where they were not recorded."""
         rows = self._execute("SELECT notes FROM looks WHERE domain = ? AND task = ?", domain, task)
-        return [json.loads(notes or "null") for (notes,) in rows]
+        return [self._read(json.loads, notes or "null") for (notes,) in rows]
 
 
 @contextmanager
@@ -150,15 +166,18 @@ def open_store(folder: Path) -> Iterator[Store]:
 
 
 @contextmanager
-def sole_run(folder: Path) -> Iterator[None]:
+def store_for_run(folder: Path) -> Iterator[Store]:
     """Two runs at once would generate the same replies twice, and spoil each other's timings."""
     keep_private(folder)
-    lock = filelock.FileLock(folder / "run.lock", blocking=False)
     try:
-        lock.acquire()
+        held = filelock.FileLock(folder / "run.lock", blocking=False).acquire()
     except filelock.Timeout:
         raise UserError(f"another run is using {folder}. Wait for it, or stop it.") from None
-    try:
-        yield
-    finally:
-        lock.release()
+    except OSError as error:
+        raise UserError(
+            f"{folder}: cannot be written ({error.strerror}), and a run keeps its replies there. "
+            "Check the disk's space and permissions."
+        ) from None
+    with held, open_store(folder) as store:
+        store.begin_run()
+        yield store

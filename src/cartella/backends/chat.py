@@ -56,6 +56,12 @@ class Reply:
     """Why a passing fault happened, in words that are safe to print."""
     fixed_window: bool = False
     """Whether the server set the window at launch, so that asking for a larger one is futile."""
+    given_up: bool = False
+    """Whether the fault has lasted so long that no further note is sent."""
+
+
+NO_CHAT_REPLY = Reply(Status.SERVER_ERROR, problem="the answer was not a chat reply")
+BROKEN_OFF = Reply(Status.SERVER_ERROR, problem="the server ended the reply before the model did")
 
 
 @dataclass(frozen=True)
@@ -92,7 +98,7 @@ class Server(Protocol):
         """What to do about a model that `find` does not find, in whole sentences."""
 
     def replaced(self, model: InstalledModel) -> bool:
-        """Whether the tag has come to name other weights or settings since it was found."""
+        """Whether the tag's weights or settings, or the server's version, have changed."""
 
     def loaded(self, tag: str) -> bool: ...
 

@@ -1,11 +1,10 @@
 """Word a request for /v1/chat/completions, and read its reply."""
 
-import re
 from typing import Any
 
 from pydantic import BaseModel, Field, ValidationError
 
-from cartella.backends.chat import Reply, Request, Status
+from cartella.backends.chat import BROKEN_OFF, NO_CHAT_REPLY, Reply, Request, Status
 from cartella.backends.served import LLAMA, VLLM
 
 SAME_NAME = ("temperature", "seed", "top_p", "min_p", "presence_penalty", "frequency_penalty")
@@ -20,9 +19,6 @@ LLAMA_NEUTRAL = {
 OLLAMA_REPEAT_LAST_N = 64
 # Any other reason, such as vLLM's `abort`, is the server's doing rather than the model's.
 ENDINGS = {"stop": Status.OK, "length": Status.CUT_OFF, "repetition": Status.CUT_OFF}
-THOUGHTS = re.compile(r"\s*<think>(.*?)(?:</think>|\Z)\s*", re.DOTALL)
-# Some templates open the tag themselves, so that the reply only closes it.
-OPENED_THOUGHTS = re.compile(r"(.*?)</think>\s*", re.DOTALL)
 
 
 class _Message(BaseModel):
@@ -85,23 +81,20 @@ def read_reply(raw: bytes, seconds: float, window: int) -> Reply:
     try:
         completion = Completion.model_validate_json(raw)
     except ValidationError:
-        return Reply(Status.SERVER_ERROR, problem="the answer was not a chat reply")
+        return NO_CHAT_REPLY
     choice, usage = completion.choices[0], completion.usage or _Usage()
     if (status := ENDINGS.get(choice.finish_reason or "")) is None:
-        return Reply(Status.SERVER_ERROR, problem="the server ended the reply before the model did")
+        return BROKEN_OFF
     if usage.prompt_tokens >= window:
         return Reply(Status.PROMPT_TOO_LONG, window=window)
     reply_tokens = usage.completion_tokens or 0
     # With --context-shift, llama-server forgets the start of the prompt and reports success.
     if usage.prompt_tokens + reply_tokens > window:
         status = Status.CUT_OFF
-    content, thoughts = choice.message.content or "", completion.reasoning
-    if inline := THOUGHTS.match(content) or OPENED_THOUGHTS.match(content):
-        content, thoughts = content[inline.end() :], thoughts or inline[1].strip()
     return Reply(
         status=status,
-        content=content,
-        thoughts=thoughts,
+        content=choice.message.content or "",
+        thoughts=completion.reasoning,
         seconds=seconds,
         prompt_tokens=usage.prompt_tokens,
         reply_tokens=reply_tokens,

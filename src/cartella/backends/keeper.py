@@ -5,6 +5,7 @@ server started through this script never outlives the run that started it.
 """
 
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -24,4 +25,7 @@ def _stop_when_input_closes(child: subprocess.Popen[bytes]) -> None:
 if __name__ == "__main__":
     server = subprocess.Popen(sys.argv[1:], stdin=subprocess.DEVNULL)
     threading.Thread(target=_stop_when_input_closes, args=[server], daemon=True).start()
-    sys.exit(server.wait())
+    server.wait()
+    if sys.platform != "win32":
+        # A server that was killed leaves its model's process behind. This script leads their group.
+        os.killpg(os.getpid(), signal.SIGKILL)

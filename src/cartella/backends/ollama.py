@@ -16,7 +16,15 @@ import ollama
 from pydantic import ValidationError
 
 from cartella.backends.address import Address
-from cartella.backends.chat import MOST_SLOTS, InstalledModel, Reply, Request, Status
+from cartella.backends.chat import (
+    BROKEN_OFF,
+    MOST_SLOTS,
+    NO_CHAT_REPLY,
+    InstalledModel,
+    Reply,
+    Request,
+    Status,
+)
 from cartella.backends.hardware import describe
 from cartella.backends.transport import Connection, refusal
 from cartella.errors import UserError
@@ -25,6 +33,10 @@ from cartella.study.roster import Model, full_tag
 # Finite, so that a killed run does not pin a model in a shared server's memory.
 KEEP_ALIVE = "30m"
 UNLOAD_SECONDS = 10
+# No server restarts, as another version, in less.
+RESTART_SECONDS = 1
+# Ollama's guard ends a reply after some 30 equal tokens, whatever the blanks between them.
+LOOP = re.compile(r"\s{20}|\s*(\S{1,40}?)(?:\s*\1){20}")
 
 
 def local_slots() -> int:
@@ -34,22 +46,30 @@ def local_slots() -> int:
 
 
 class Ollama(Connection):
-    kind = "Ollama"
+    kind, kept_open = "Ollama", True
     errors = (*Connection.errors, ollama.ResponseError, ConnectionError)
 
     def __init__(self, address: Address, timeout: float) -> None:
         super().__init__(address, timeout)
         self.slots = local_slots() if address.loopback else 1
         self.client = ollama.Client(address.url, **self._guards)
+        # For what any live server does at once: a hung one must not hold up the end of a run.
+        self._brisk = ollama.Client(address.url, **self._guards | {"timeout": UNLOAD_SECONDS})
+        self._version_seen = 0.0
 
     def close(self) -> None:
+        self._brisk.close()
         self.client.close()
         super().close()
 
     @cached_property
     def version(self) -> str:
         with self.asking("tell its version"):
-            return str(self._get("/api/version").get("version", "unknown"))
+            return self._version_now()
+
+    def _version_now(self) -> str:
+        self._version_seen = time.monotonic()
+        return str(self._get("/api/version").get("version", "unknown"))
 
     def cloud_disabled(self) -> bool:
         with suppress(*self.errors, KeyError):
@@ -61,8 +81,11 @@ class Ollama(Connection):
         return next((one for one in listed if full_tag(one["name"]) == full_tag(tag)), None)
 
     def replaced(self, model: InstalledModel) -> bool:
-        """Whether the tag has come to name other weights or settings since it was found."""
         with suppress(*self.errors):
+            stale = time.monotonic() - self._version_seen > RESTART_SECONDS
+            if stale and self._version_now() != model.server_version:
+                self._version_seen = 0
+                return True
             entry = self._entry(model.tag)
             return entry is not None and entry["digest"] != model.digest
         return False
@@ -97,7 +120,7 @@ class Ollama(Connection):
     def running(self, tag: str) -> ollama.ProcessResponse.Model | None:
         """The model's entry among those in memory."""
         with suppress(*self.errors):
-            models = self.client.ps().models
+            models = self._brisk.ps().models
             return next((one for one in models if full_tag(one.model or "") == full_tag(tag)), None)
         return None
 
@@ -111,7 +134,7 @@ class Ollama(Connection):
     def unload(self, tag: str) -> None:
         """Free the model's memory and wait for it, since the reply comes before the unload."""
         with suppress(*self.errors):
-            self.client.chat(tag, messages=[], keep_alive=0)
+            self._brisk.chat(tag, messages=[], keep_alive=0)
             deadline = time.monotonic() + UNLOAD_SECONDS
             while self.running(tag) and time.monotonic() < deadline:
                 time.sleep(0.05)
@@ -135,29 +158,31 @@ class Ollama(Connection):
             "shift": False,
             **({"format": request.schema} if request.schema else {}),
         }
-        if isinstance(outcome := self._post("/api/chat", body), Reply):
-            return outcome
-        response, seconds = outcome
-        if response.status_code == httpx.codes.OK:
-            return _read_reply(response, seconds, window)
+        if isinstance(response := self._post("/api/chat", body), Reply):
+            return response
+        if response.status == httpx.codes.OK:
+            return _read_reply(response.content, response.seconds, window)
         return refusal(response, window, sent_text=bool(request.messages))
 
 
-def _read_reply(response: httpx.Response, elapsed: float, window: int) -> Reply:
+def _read_reply(raw: bytes, elapsed: float, window: int) -> Reply:
     try:
-        body = ollama.ChatResponse.model_validate_json(response.content)
+        body = ollama.ChatResponse.model_validate_json(raw)
     except ValidationError:
-        return Reply(Status.SERVER_ERROR, problem="the answer was not a chat reply")
+        return NO_CHAT_REPLY
     if (body.prompt_eval_count or 0) >= window:
         # A server too old to know `truncate` has cut the prompt to fit.
         return Reply(Status.PROMPT_TOO_LONG, window=window)
-    # The guard against repetition ends a reply with `done` false and no reason.
+    content, thoughts = body.message.content or "", body.message.thinking or ""
+    # The guard against repetition leaves `done` false. With no loop, the server broke off.
+    if not (body.done or LOOP.match((content or thoughts)[::-1])):
+        return BROKEN_OFF
     whole = body.done and body.done_reason != "length"
     load = min((body.load_duration or 0) / 1e9, elapsed)
     return Reply(
         status=Status.OK if whole else Status.CUT_OFF,
-        content=body.message.content or "",
-        thoughts=body.message.thinking or "",
+        content=content,
+        thoughts=thoughts,
         seconds=elapsed - load,
         load_seconds=load,
         prompt_tokens=body.prompt_eval_count or 0,

@@ -162,13 +162,12 @@ class OpenAICompatible(Connection):
     def _send(self, body: dict[str, Any], window: int, *, sent_text: bool) -> Reply:
         alone = self._crowded
         with self._alone if alone else nullcontext():
-            outcome = self._post(CHAT, body)
-        if isinstance(outcome, Reply):
-            return outcome
-        response, seconds = outcome
-        if response.status_code == httpx.codes.OK:
-            return read_reply(response.content, seconds, window)
-        if response.is_server_error and CROWDED in response.text and not alone:
+            response = self._post(CHAT, body)
+        if isinstance(response, Reply):
+            return response
+        if response.status == httpx.codes.OK:
+            return read_reply(response.content, response.seconds, window)
+        if httpx.codes.is_server_error(response.status) and CROWDED in response.text and not alone:
             # llama-server's slots can share one window, and all fail when together they fill it.
             self._crowded = True
             return self._send(body, window, sent_text=sent_text)

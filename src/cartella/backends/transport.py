@@ -6,6 +6,8 @@ import ssl
 import time
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import httpx
@@ -17,9 +19,23 @@ from cartella.errors import UserError
 KEY_VARIABLE = "CARTELLA_API_KEY"
 CONNECT_SECONDS = 5
 LOOKUP = httpx.Timeout(30, connect=CONNECT_SECONDS)
+# Below any server's own limit, so that none closes a connection just as a note is sent on it.
+IDLE_SECONDS = 1
+MOST_REPLY_MB = 16
 TOO_LONG = re.compile(
     r"(input|model) length|context[ _](length|size|window)|too long", re.IGNORECASE
 )
+
+
+@dataclass(frozen=True, repr=False)
+class Received:
+    status: int
+    content: bytes
+    seconds: float
+
+    @property
+    def text(self) -> str:
+        return self.content.decode(errors="replace")
 
 
 class _OwnKey(httpx.Auth):
@@ -48,24 +64,28 @@ class _OwnKey(httpx.Auth):
             )
 
 
+_tls = cache(ssl.create_default_context)
+
+
 class Connection:
     """Safe to share between threads."""
 
     kind = "the server"
+    # llama-server spends one of its few threads on each connection that is kept open.
+    kept_open = False
     errors: tuple[type[Exception], ...] = (httpx.HTTPError, ValueError)
 
     def __init__(self, address: Address, timeout: float) -> None:
-        self.address = address
+        self.address, self._timeout = address, timeout
         self._guards: dict[str, Any] = {
             "trust_env": False,  # HTTP_PROXY applies even to 127.0.0.1
             "follow_redirects": False,  # a 307 would post the note to another address
-            "verify": ssl.create_default_context(),
+            "verify": _tls(),
             "timeout": httpx.Timeout(timeout, connect=CONNECT_SECONDS),
             "auth": _OwnKey(address),
-            # A wait for a pooled connection would count as the model's time, and a server may
-            # close an idle one just as a note is sent on it.
-            "limits": httpx.Limits(max_connections=None),
-            "headers": {"connection": "close"},
+            # A wait for a pooled connection would count as the model's time.
+            "limits": httpx.Limits(max_connections=None, keepalive_expiry=IDLE_SECONDS),
+            "headers": {} if self.kept_open else {"connection": "close"},
         }
         self._http = httpx.Client(base_url=address.url, **self._guards)
 
@@ -94,11 +114,20 @@ class Connection:
             except (httpx.ConnectError, httpx.ConnectTimeout):
                 return None
 
-    def _post(self, path: str, body: dict[str, Any]) -> tuple[httpx.Response, float] | Reply:
-        """The response and the seconds that it took, or the fault that left us with none."""
-        start = time.perf_counter()
+    def _post(self, path: str, body: dict[str, Any]) -> Received | Reply:
+        """The response, or the fault that left us with none."""
+        start, received = time.perf_counter(), bytearray()
         try:
-            return self._http.post(path, json=body), time.perf_counter() - start
+            # httpx limits each wait, and would take a trickle or a flood for ever.
+            with self._http.stream("POST", path, json=body) as response:
+                for piece in response.iter_bytes():
+                    received += piece
+                    if time.perf_counter() - start > self._timeout:
+                        raise httpx.ReadTimeout("the reply never ended")
+                    if len(received) > MOST_REPLY_MB * 2**20:
+                        problem = f"the reply passed {MOST_REPLY_MB} MB"
+                        return Reply(Status.SERVER_ERROR, problem=problem)
+            return Received(response.status_code, bytes(received), time.perf_counter() - start)
         except httpx.ReadTimeout:
             waited = time.perf_counter() - start
             problem = f"no reply in {waited:.0f} s (`timeout_seconds` in fixtures/models.toml)"
@@ -107,13 +136,13 @@ class Connection:
             return Reply(Status.CONNECTION_LOST, problem=type(error).__name__)
 
 
-def refusal(response: httpx.Response, window: int, *, sent_text: bool) -> Reply:
+def refusal(response: Received, window: int, *, sent_text: bool) -> Reply:
     """Name a response that is not a success."""
-    if response.status_code == httpx.codes.BAD_REQUEST and TOO_LONG.search(response.text):
+    if response.status == httpx.codes.BAD_REQUEST and TOO_LONG.search(response.text):
         return Reply(Status.PROMPT_TOO_LONG, window=window)
     # An error can quote the note or the reply, so its words are kept only when nothing was sent.
     words = "" if sent_text else f" {printable(response.text)}"
-    return Reply(Status.SERVER_ERROR, problem=f"HTTP {response.status_code}{words}")
+    return Reply(Status.SERVER_ERROR, problem=f"HTTP {response.status}{words}")
 
 
 def printable(words: str) -> str:

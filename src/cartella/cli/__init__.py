@@ -23,6 +23,7 @@ app = typer.Typer(
     help="Benchmark local models and prompts on clinical notes. To run it: pytest benchmarks",
     no_args_is_help=True,
     add_completion=False,
+    rich_markup_mode=None,  # loading Rich would double the time of --help
     pretty_exceptions_enable=False,  # they print local variables, which hold notes
 )
 

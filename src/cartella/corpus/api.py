@@ -13,7 +13,7 @@ from cartella.run.generator import Generator
 from cartella.run.place import open_executor
 from cartella.run.tagging import TaggerLine, as_installed, foreign
 from cartella.run.window import likely_window
-from cartella.store import open_store, sole_run
+from cartella.store import store_for_run
 from cartella.study.folder import Study
 from cartella.study.names import DEFAULT_DOMAIN, DEFAULT_SAMPLING
 from cartella.study.roster import RULES
@@ -61,8 +61,7 @@ def applying(
     roster, prompts, pin = found.roster, own.prompts(job), source.frozen and source.frozen.pin
     prompts.check(source.prompt)
     with (
-        sole_run(found.store_dir),
-        open_store(found.store_dir) as store,
+        store_for_run(found.store_dir) as store,
         open_executor(host, cluster, roster.limits) as executor,
     ):
         if (installed := executor.find(source.model, fetch=False)) is None:
@@ -90,8 +89,7 @@ def _tagging(study: Study, source: Source, task: Task, lexer: Lexer) -> Iterator
         raise UserError(f"{source.model.tag} {why}")
     source.check_digest(installed := as_installed(saved))
     with (
-        sole_run(study.store_dir),
-        open_store(study.store_dir) as store,
+        store_for_run(study.store_dir) as store,
         closing(Generator(store, installed, TaggerLine(saved))) as replies,
     ):
         yield Applier(source, domain, Tagged(task, lexer), None, replies)
@@ -129,5 +127,5 @@ def apply(
         jobs=jobs,
         cluster=cluster,
     ) as system:
-        answers = system.answers(texts)
+        answers = system.answers(texts, second_try=True)
     return [answers[text] for text in texts]

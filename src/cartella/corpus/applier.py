@@ -5,11 +5,13 @@ from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 
-from cartella.backends.chat import InstalledModel, Reply, Request
+from cartella.backends.chat import InstalledModel, Reply, Request, Status
+from cartella.backends.thoughts import thoughts_apart
 from cartella.corpus.source import Source
 from cartella.errors import UserError
 from cartella.run.generator import Generator
 from cartella.run.progress import tracked
+from cartella.run.sender import RESUME
 from cartella.run.threads import side_by_side
 from cartella.study.domain import Domain
 from cartella.study.rows import MAX_NOTE_LENGTH
@@ -18,6 +20,7 @@ from cartella.systems.caller import Caller
 from cartella.systems.system import Ask, System
 
 TOO_LONG = "note_too_long"
+SECOND_TRY = -1
 
 
 class NotStoredError(Exception):
@@ -41,16 +44,23 @@ class Applier:
         return self._answer(note_text(note, "the note"), self._ask)
 
     def answers(
-        self, notes: Iterable[str], show: Callable[[str], None] = lambda _: None
+        self,
+        notes: Iterable[str],
+        show: Callable[[str], None] = lambda _: None,
+        *,
+        second_try: bool = False,
     ) -> dict[str, Answer]:
         """By distinct note. Those that need no new reply go first, so the time left is true."""
+        stored, ask = (_twice(one) if second_try else one for one in (self._stored, self._ask))
         distinct, found = list(dict.fromkeys(notes)), {}
         for note in tracked(distinct, len(distinct), "distinct notes", show):
             with suppress(NotStoredError):
-                found[note] = self._answer(note, self._stored)
+                found[note] = self._answer(note, stored)
         left = [note for note in distinct if note not in found]
         threads = min(self._replies.slots if self._replies else 1, len(left) or 1)
-        asked = side_by_side(lambda note: (note, self.answer(note)), left, threads, ordered=False)
+        asked = side_by_side(
+            lambda one: (one, self._answer(one, ask)), left, threads, ordered=False
+        )
         with closing(asked):
             found.update(tracked(asked, len(left), "notes put to the model", show))
         return found
@@ -64,13 +74,31 @@ class Applier:
         return replace(given.applied, replies=given.replies, seconds=given.seconds)
 
     def _stored(self, request: Request) -> Reply:
-        if self._replies and (reply := self._replies.stored(request)):
+        if self._replies and (reply := self._replies.stored(request, self._system)):
             return reply
         raise NotStoredError
 
     def _ask(self, request: Request) -> Reply:
         assert self._replies
-        return self._replies.ask(request, self._system)
+        reply = self._replies.ask(request, self._system)
+        if reply.given_up:
+            raise UserError(f"{self._replies.model.tag}: {reply.problem}. {RESUME}")
+        return reply
+
+
+def _twice(ask: Ask) -> Ask:
+    """Ask once more what an earlier run got no whole reply to: a sick server can cause that.
+
+    The second reply has a key of its own, so that the benchmark still scores the first.
+    """
+
+    def asking(request: Request) -> Reply:
+        first = ask(request)
+        spoilt = first.status is Status.CUT_OFF or not thoughts_apart(first).content.strip()
+        again = first.cached and spoilt and first.status is not Status.PROMPT_TOO_LONG
+        return ask(replace(request, repeat=SECOND_TRY)) if again else first
+
+    return asking
 
 
 def note_text(note: object, where: str) -> str:

@@ -88,16 +88,18 @@ class Delivery:
             path = book_path(self.out)
             book = stack.enter_context(open_book(path)) if path.exists() else None
             reviewed = self.reviewed(book) if book else None
-            with replacing(self.out, OWNER_ONLY) as draft:
+            # Both are written before either is replaced, so a full disk leaves the old pair.
+            with (
+                replacing(record_path(self.out), OWNER_ONLY) as beside,
+                replacing(self.out, OWNER_ONLY) as draft,
+            ):
                 record = self._draft(draft, reviewed)
+                write_record(beside, record)
                 # Writing takes a while, in which somebody may have saved their own changes.
                 if self.out.exists() and file_hash(self.out) != over:
                     raise changed_since(self.out)
                 if book and reviewed:
                     self._remember(book, record, reviewed, over)
-        # At once, so that a run which dies before its own record leaves none that is wrong.
-        record_path(self.out).unlink(missing_ok=True)
-        write_record(self.out, record)
         return record, reviewed
 
     def _draft(self, draft: Path, reviewed: Reviewed | None) -> Provenance:

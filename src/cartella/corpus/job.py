@@ -38,7 +38,7 @@ def apply_to_file(
         system = provenance.describe_system(applier, task)
         try:
             with status_line() as show:
-                answers = applier.answers(notes.texts, show)
+                answers = applier.answers(notes.texts, show, second_try=True)
         except KeyboardInterrupt:
             say("Stopped before the output. A model's replies are stored: run again to resume.")
             raise

@@ -125,6 +125,6 @@ def make_record(output: Output, rows: Sequence[Answer], **known: Any) -> Provena
     )
 
 
-def write_record(out: Path, record: Provenance) -> None:
+def write_record(path: Path, record: Provenance) -> None:
     text = record.model_dump_json(indent=2, exclude=None if record.review else {"review"})
-    write_text(record_path(out), text + "\n", OWNER_ONLY)
+    write_text(path, text + "\n", OWNER_ONLY)

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
-from cartella.backends.chat import PASSING_FAULTS
 from cartella.corpus.delivery import Reviewed
 from cartella.corpus.notes import Notes
 from cartella.systems.answer import Answer
@@ -33,9 +32,8 @@ def outcome_lines(notes: Notes, answers: Mapping[str, Answer]) -> list[str]:
         ordered = sorted(rows.items(), key=lambda pair: -len(pair[1]))
         table = [[str(kind), str(len(own)), _rows(own)] for kind, own in ordered]
         lines += ["", *table_lines([title, "notes", "input rows"], table)] * bool(table)
-    if not PASSING_FAULTS.isdisjoint(failures):
-        problems = {reply.problem for one in answers.values() for reply in one.replies} - {""}
-        lines += ["", *sorted(problems), "Run again to ask only the notes that the server lost."]
+    if problems := {reply.problem for one in answers.values() for reply in one.replies} - {""}:
+        lines += ["", *sorted(problems), "Run again to ask only the notes that failed."]
     return lines
 
 

@@ -34,6 +34,7 @@ def grid(request: pytest.FixtureRequest) -> Iterator[Grid]:
                 terminal.ensure_newline()
             state, options = config.stash[STATE], run_options(config)
             run = stack.enter_context(open_grid(state.study, options, cells))
+            state.exams = list(run.exams.values())
             if config.option.gate or config.option.save_baseline:
                 state.shelf = Shelf(state.study, options, run)
             run.plan([cell for cell in cells if run.can_run(cell) and not _excuse(config, cell)])

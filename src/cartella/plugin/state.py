@@ -14,6 +14,7 @@ from cartella.study.tasks import Task
 
 if TYPE_CHECKING:
     from cartella.gate.shelf import Shelf
+    from cartella.run.exam import Exam
     from cartella.run.result import Result
 
 
@@ -23,6 +24,7 @@ class State:
     collected: bool = False
     in_mid_case: bool = False
     results: list["Result"] = field(default_factory=list)
+    exams: list["Exam"] = field(default_factory=list)
     missing: dict[str, str] = field(default_factory=dict)
     """How to get each model that was skipped."""
     excused: list[str] = field(default_factory=list)

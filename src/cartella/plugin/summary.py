@@ -79,7 +79,8 @@ def _report(state: State) -> list[str]:
     from cartella.report.terminal import summary
 
     few = state.results if len(state.results) <= MOST_DRILLED else []
-    return summary(build_report(state.study, [one.name for one in few]), state.results)
+    report = build_report(state.study, [one.name for one in few], sat=state.exams)
+    return summary(report, state.results)
 
 
 def _why_nothing_ran(session: pytest.Session, state: State) -> str:

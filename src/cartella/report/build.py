@@ -13,6 +13,7 @@ from cartella.report.gather import gather
 from cartella.report.holdout import Holdout, holdout
 from cartella.report.page import Pages
 from cartella.report.paper import chapter, write_paper
+from cartella.run.exam import Exam
 from cartella.store import FILE_NAME, open_store
 from cartella.study.folder import Study
 from cartella.study.tasks import Task
@@ -49,10 +50,15 @@ def _current(boards: list[Board], left_out: Counter[str]) -> list[Board]:
     return boards
 
 
-def build_report(study: Study, drill: Collection[str] = (), *, named: bool = False) -> Report:
-    """`drill` adds configurations to the drill-down. If the user `named` them, they must exist."""
+def build_report(
+    study: Study, drill: Collection[str] = (), *, named: bool = False, sat: Collection[Exam] = ()
+) -> Report:
+    """`drill` adds configurations to the drill-down. If the user `named` them, they must exist.
+
+    `sat` has the exams of the run that just ended, whose work is not done again.
+    """
     with open_store(_store_dir(study)) as store:
-        boards, left_out = gather(study, store)
+        boards, left_out = gather(study, store, sat)
         names = dict.fromkeys(one.name for b in _current(boards, left_out) for one in b.results)
         for name in drill:
             if named and name not in names:

@@ -73,7 +73,7 @@ def _levels(axes: Axes, board: Board) -> None:
 
 def dots(board: Board, table: Table) -> Drawing | None:
     """The headline and the time of each line, in a colour for each group."""
-    if not table.labels or len(board.ranked) < 2:
+    if not table.labels:
         return None
     placed = [(group, line) for group, lines in enumerate(table.groups) for line in lines]
     heights = [-(at + 0.6 * group) for at, (group, _) in enumerate(placed)]

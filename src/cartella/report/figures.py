@@ -1,5 +1,6 @@
 """The leaderboard's figures as CSV: one line for each configuration and metric."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import asdict
 
@@ -43,7 +44,7 @@ def _lines(board: Board, row: Row) -> Iterator[dict[str, object]]:
         *([("seconds_per_note", result.timing.per_note, result.timing.counts)] if setup else []),
     ]
     for name, estimate, counts in measures:
-        sums = {"part": sum(one[0] for one in counts), "whole": sum(one[1] for one in counts)}
+        sums = dict(zip(("part", "whole"), map(math.fsum, zip(*counts, strict=True)), strict=True))
         yield identity | {"metric": name} | asdict(estimate) | sums | provenance
 
 

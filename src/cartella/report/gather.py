@@ -1,23 +1,24 @@
 """Sort the store's results into boards, leaving out those that no longer fit the study."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 from cartella.errors import UserError
 from cartella.report.boards import Board
 from cartella.run.exam import Exam
 from cartella.run.result import Result, Scope
 from cartella.store import Store
-from cartella.study.domain import Domain
 from cartella.study.folder import Study
 
 
-def gather(study: Study, store: Store) -> tuple[list[Board], Counter[str]]:
+def gather(
+    study: Study, store: Store, sat: Collection[Exam] = ()
+) -> tuple[list[Board], Counter[str]]:
     """The boards, and how many results were left out for each reason."""
     by_scope: defaultdict[Scope, list[Result]] = defaultdict(list)
-    for result in map(Result.model_validate_json, store.results()):
+    for result in store.results(Result.model_validate_json):
         taggers = result.scope.unseen_by
         # What went with a deleted tagger is not missed.
         if result.setup and all(one in study.tagger_names(result.scope.domain) for one in taggers):
@@ -25,8 +26,17 @@ def gather(study: Study, store: Store) -> tuple[list[Board], Counter[str]]:
     boards: dict[tuple[Scope, str], Board] = {}
     left_out: Counter[str] = Counter()
     domain = cache(study.domain)
+    # An exam with encoders would load them for every outdated result of another run.
+    known = {one.scope: one for one in sat if not one.grader.encoders}
+
+    def exam_of(scope: Scope) -> Exam:
+        if scope not in known:
+            return Exam(study, domain(scope.domain), store, scope, {})
+        known[scope].store = store
+        return known[scope]
+
     for scope, stored in by_scope.items():
-        current, reasons = _current(study, domain, store, scope, stored)
+        current, reasons = _current(partial(exam_of, scope), stored)
         if current:
             # `--notes 500` of 120 notes is the whole split: the notes themselves tell boards apart.
             key = replace(scope, limit=None), current.exam.data_hash
@@ -37,12 +47,10 @@ def gather(study: Study, store: Store) -> tuple[list[Board], Counter[str]]:
     return _worth_showing([_settled(one, store) for one in boards.values()]), left_out
 
 
-def _current(
-    study: Study, domain: Callable[[str], Domain], store: Store, scope: Scope, stored: list[Result]
-) -> tuple[Board | None, list[str]]:
+def _current(open_exam: Callable[[], Exam], stored: list[Result]) -> tuple[Board | None, list[str]]:
     """The results that still hold, and the reason for each that does not."""
     try:
-        exam = Exam(study, domain(scope.domain), store, scope, {})
+        exam = open_exam()
         exam.check([])
     except UserError as error:
         return None, [str(error)] * len(stored)

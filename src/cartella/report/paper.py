@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from cartella.report.analysis import analyse
 from cartella.report.boards import Board
-from cartella.report.chart import dots, quality_against_time
-from cartella.report.drawing import Drawing
 from cartella.report.table import Table, table_csv, table_latex
 from cartella.tables.text import write_text
+
+if TYPE_CHECKING:
+    from cartella.report.drawing import Drawing
 
 ENDINGS = ("csv", "tex", "svg")
 
@@ -17,7 +19,7 @@ ENDINGS = ("csv", "tex", "svg")
 class Exhibit:
     name: str
     table: Table
-    drawing: Drawing | None
+    drawing: "Drawing | None"
 
     @property
     def files(self) -> list[str]:
@@ -27,19 +29,20 @@ class Exhibit:
 @dataclass(frozen=True)
 class Chapter:
     board: Board
-    scatter: Drawing | None
+    scatter: "Drawing | None"
     exhibits: list[Exhibit]
 
 
 def chapter(board: Board) -> Chapter:
+    tables = {f"{board.slug}--{table.key}": table for table in analyse(board)}
+    if len(board.ranked) < 2:  # a chart compares configurations
+        return Chapter(board, None, [Exhibit(name, one, None) for name, one in tables.items()])
+    from cartella.report.chart import dots, quality_against_time
+
     scatter = quality_against_time(board)
     exhibits = [
-        Exhibit(
-            f"{board.slug}--{table.key}",
-            table,
-            scatter if table.key == "pareto-front" else dots(board, table),
-        )
-        for table in analyse(board)
+        Exhibit(name, table, scatter if table.key == "pareto-front" else dots(board, table))
+        for name, table in tables.items()
     ]
     return Chapter(board, scatter, exhibits)
 

@@ -13,13 +13,13 @@ from distributed.comm.addressing import get_address_host
 from cartella.backends.chat import InstalledModel, Reply, Request, Status
 from cartella.errors import UserError
 from cartella.run import worker
+from cartella.run.sender import RESUME
 from cartella.study.roster import Model
 
 T = TypeVar("T")
 POLL_SECONDS = 2
 # Long enough for a worker that died to be started again.
 WORKERLESS_SECONDS = 60
-RESUME = "The replies so far are stored: run again to resume."
 GONE = (OSError, CancelledError)
 
 

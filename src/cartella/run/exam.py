@@ -1,41 +1,33 @@
-"""An exam: one task's notes and scorecard, ready to grade any model and prompt."""
+"""An exam: grade the answers to its questions by the task's scorecard, and keep the results."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, partial
 
 from cartella.backends.chat import PASSING_FAULTS, InstalledModel, Reply, Request, Status
 from cartella.errors import UserError, unknown
 from cartella.hashing import fingerprint
-from cartella.lexer.lexer import Lexer
 from cartella.run.looks import record_look
-from cartella.run.result import Result, Scope, Setup, Timing
+from cartella.run.questions import Questions
+from cartella.run.result import Result, Scope, Setup, Timing, replies_hash, result_key
 from cartella.scoring.audit import applied_name, audit_names
 from cartella.scoring.grader import DEFINITIONS_VERSION, GRADES_VERSION, Grader
 from cartella.statistics.bootstrap import Floats, Ratio, cluster_sums
 from cartella.store import Store
 from cartella.study.domain import Domain
 from cartella.study.folder import Study
-from cartella.study.roster import RULES, TAGGER, TAGGER_PROMPT, Encoder, Model
-from cartella.study.selection import labelled, never_scored, notes_hash, refuse_overlap, sample
+from cartella.study.roster import Encoder, Model
 from cartella.systems.answer import Answer, answers_hash
 from cartella.systems.baselines import FLOORS, baselines
-from cartella.systems.build import model_system, thinking_of
-from cartella.systems.caller import Caller
-from cartella.systems.rules import Rules
-from cartella.systems.system import Ask, System
-from cartella.systems.tagged import Tagged
-from cartella.taggers.saved import Saved, find_tagger, unseen
+from cartella.systems.build import thinking_of
+from cartella.systems.system import System
+
+# A run of more cases than this has only its best in the drill-down.
+ANSWERS_KEPT = 20
 
 
-@lru_cache(maxsize=4)
-def _lexer(domain: Domain, *contents: str) -> Lexer:
-    """Shared by the exams of a run and of its report, while the files stay the same."""
-    return Lexer(domain)
-
-
-class Exam:
+class Exam(Questions):
     def __init__(
         self,
         study: Study,
@@ -44,48 +36,10 @@ class Exam:
         scope: Scope,
         encoders: Mapping[str, Encoder],
     ) -> None:
-        self.study, self.domain, self.scope, self._store = study, domain, scope, store
-        pool, self.unlabelled = labelled(domain.gold, scope.task, scope.split, domain.gold_source)
-        refuse_overlap(pool, domain.examples, "A prompt would show its answer: change the example.")
-        if scope.split == "test":
-            dev = [note for note in domain.gold if note.split == "dev"]
-            refuse_overlap(pool, dev, "A test note must be unseen: put both in one split.")
-        self.pool = unseen(pool, [self.tagger(name) for name in scope.unseen_by])
-        self.seen = len(pool) - len(self.pool)
-        if not self.pool:
-            raise UserError(
-                f"{' or '.join(f'{TAGGER}:{name}' for name in scope.unseen_by)} learnt from every "
-                f"one of the {len(pool)} {scope.split} notes, so none can score it. "
-                + ("Use --split test." if scope.split == "dev" else "Label new ones.")
-            )
-        self.notes = sample(self.pool, scope.limit)
-        self.prompts = domain.prompts(scope.task)
+        super().__init__(study, domain, scope)
+        self.store = store
         self.grader = Grader(study, scope.task, domain.codebook, self.notes, encoders)
-        self.lexer = _lexer(domain, domain.lexicon_hash, domain.codebook.model_dump_json())
-        self._prompt_hashes: dict[str, str] = {}
-
-    def tagger(self, name: str) -> Saved:
-        return find_tagger(self.study, self.scope.domain, name)
-
-    @cached_property
-    def data_hash(self) -> str:
-        """The notes, labels and clusters that are scored."""
-        return notes_hash(self.notes)
-
-    @property
-    def key(self) -> str:
-        """What is asked, whatever the labels. Stores depend on it."""
-        scope, texts = self.scope, sorted(note.text for note in self.notes)
-        return fingerprint(scope.domain, scope.task, scope.sampling, scope.repeats, texts)
-
-    @property
-    def unscored(self) -> list[str]:
-        """The fields that no note is labelled for."""
-        return never_scored(self.notes, self.domain.codebook, self.scope.task)
-
-    @property
-    def available(self) -> int:
-        return len(self.pool)
+        self._answers: dict[tuple[str, str], Sequence[Answer]] = {}
 
     @property
     def headline(self) -> str:
@@ -117,48 +71,6 @@ class Exam:
             self.study.roster.model_dump(include={"encoders"}),
         )
 
-    def prompt_hash(self, prompt: str) -> str:
-        if prompt not in self._prompt_hashes:
-            self.prompts.check(prompt)
-            rendered = [self.prompts.messages(prompt, note.text) for note in self.notes]
-            # What these send also depends on the lexer, and on parts that this did not render.
-            more = [self.prompts.pin(prompt), self.lexer.hash, self.prompts.retriever.hash]
-            plain = self.prompts.settings(prompt).strategy == "plain"
-            self._prompt_hashes[prompt] = fingerprint(rendered, *more * (not plain))
-        return self._prompt_hashes[prompt]
-
-    def requests_hash(self, system: System) -> str:
-        if (request := system.warm_up) is None or isinstance(system, Tagged):
-            return fingerprint(self.lexer.hash, [note.text for note in self.notes])
-        settings = request.schema, request.options, request.thinking, request.max_context
-        return fingerprint(self.prompt_hash(system.prompt), settings)
-
-    def system(self, model: Model, installed: InstalledModel, prompt: str) -> System:
-        if model == RULES:
-            return Rules(self.scope.task, self.lexer)
-        if model.tagger:
-            return Tagged(self.scope.task, self.lexer)
-        roster, thinking = self.study.roster, thinking_of(model, installed)
-        options = roster.options(model, self.scope.sampling)
-        caller = Caller(self.prompts, prompt, options, thinking, roster.limits)
-        return model_system(self.scope.task, self.lexer, caller)
-
-    def has_prompt(self, model: str, prompt: str) -> bool:
-        """Whether the study still has this configuration."""
-        if prompt == TAGGER_PROMPT:
-            entrants = self.study.models(self.scope.domain, [])
-            if any(one.tagger and one.id == model for one in entrants):
-                return True
-        return model == RULES.id or prompt in self.prompts.files
-
-    @property
-    def questions(self) -> list[tuple[str, int]]:
-        """Each note's text with its repeat number, in the order that the grader expects."""
-        return [(note.text, repeat) for repeat in range(self.scope.repeats) for note in self.notes]
-
-    def sit(self, system: System, ask: Ask) -> Iterator[Answer]:
-        return (system.answer(text, ask, repeat) for text, repeat in self.questions)
-
     def result(
         self,
         model: Model,
@@ -167,8 +79,49 @@ class Exam:
         answers: Sequence[Answer],
         load_seconds: float | None,
     ) -> Result:
+        identity = {
+            "prompt": system.prompt,
+            "prompt_hash": self.prompt_hash(system.prompt) if model.prompted else "",
+            "requests_hash": self.requests_hash(system),
+            "replies_hash": replies_hash(reply for one in answers for reply in one.replies),
+            "setup": self._setup(model, installed, load_seconds),
+        }
+        result = self._graded(model.id, answers).model_copy(update=identity)
+        if len(self._answers) < ANSWERS_KEPT:
+            self._answers[result.key, result.replies_hash] = answers
+        return result
+
+    def standing(
+        self, model: Model, installed: InstalledModel, system: System, replies: str, count: int
+    ) -> Result | None:
+        """The stored result, where grading the replies of this hash again could give no other."""
+        key = result_key(self.scope, model.id, system.prompt)
+        stored = self.store.result(key, Result.model_validate_json)
+        if not (stored and stored.setup and self.grader.built_in):
+            return None
+        then = (
+            stored.scoring_hash,
+            stored.requests_hash,
+            stored.replies_hash,
+            stored.setup.installed,
+        )
+        now = self._scoring_hash, self.requests_hash(system), replies, installed
+        if (
+            then != now
+            or stored.problems
+            or not self.grader.encoders.keys() <= stored.encoders.keys()
+        ):
+            return None
+        again = {
+            "finished": datetime.now(UTC),
+            "setup": self._setup(model, installed, stored.setup.load_seconds),
+            "timing": replace(stored.timing, cached=count),
+        }
+        return self._put(stored.model_copy(update=again))
+
+    def _setup(self, model: Model, installed: InstalledModel, load_seconds: float | None) -> Setup:
         options = self.study.roster.options(model, self.scope.sampling)
-        setup = Setup(
+        return Setup(
             tag=model.tag,
             family=model.family,
             size_class=model.size_class,
@@ -177,13 +130,6 @@ class Exam:
             thinking=thinking_of(model, installed),
             load_seconds=load_seconds,
         )
-        identity = {
-            "prompt": system.prompt,
-            "prompt_hash": self.prompt_hash(system.prompt) if model.prompted else "",
-            "requests_hash": self.requests_hash(system),
-            "setup": setup,
-        }
-        return self._graded(model.id, answers).model_copy(update=identity)
 
     def refreshed(self, stored: Result) -> Result:
         """A model's result as the study stands now, scored again from its replies if need be."""
@@ -213,13 +159,15 @@ class Exam:
                 )
         return model, setup, self.system(model, setup.installed, stored.prompt)
 
-    def answers(self, stored: Result) -> list[Answer]:
+    def answers(self, stored: Result) -> Sequence[Answer]:
         """A model's answers to the questions, read again from its stored replies."""
+        if kept := self._answers.get((stored.key, stored.replies_hash)):
+            return kept
         _, setup, system = self._behind(stored)
         same_requests = stored.requests_hash == self.requests_hash(system)
 
         def ask(position: int, request: Request) -> Reply:
-            if reply := self._store.reply(setup.installed, request):
+            if reply := self.store.reply(setup.installed, request):
                 return reply
             if not same_requests or (status := statuses[position]) not in PASSING_FAULTS:
                 raise UserError("a reply for the current notes, prompt and options is not stored.")
@@ -246,17 +194,17 @@ class Exam:
 
     def save(self, result: Result) -> Result:
         """Store the result, keeping what only an earlier run of the same answers measured."""
-        if stored := self._store.result(result.key):
-            earlier = Result.model_validate_json(stored)
-            if (
-                earlier.scoring_hash == result.scoring_hash
-                and earlier.answers_hash == result.answers_hash
-            ):
-                result = _with_earlier(result, earlier)
+        earlier = self.store.result(result.key, Result.model_validate_json)
+        hashes = result.scoring_hash, result.answers_hash
+        if earlier and (earlier.scoring_hash, earlier.answers_hash) == hashes:
+            result = _with_earlier(result, earlier)
+        return self._put(result)
+
+    def _put(self, result: Result) -> Result:
         if result.setup and result.unanswered < result.answers:
             subject = f"{result.setup.installed.digest} {result.requests_hash}"
-            record_look(self._store, self.scope.domain, self.scope.task, subject, self.notes)
-        self._store.put_result(result.key, result.model_dump_json())
+            record_look(self.store, self.scope.domain, self.scope.task, subject, self.notes)
+        self.store.put_result(result.key, result.model_dump_json())
         return result
 
     @cached_property

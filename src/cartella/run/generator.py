@@ -1,11 +1,32 @@
 """Get one model's replies: from the store, or else from its line, and then into the store."""
 
 import threading
+from dataclasses import dataclass, replace
 
 from cartella.backends.chat import PASSING_FAULTS, InstalledModel, Reply, Request
 from cartella.run.sender import Line
-from cartella.store import Store
+from cartella.store import Store, reply_key
+from cartella.systems.caller import ignores_schema
 from cartella.systems.system import System
+
+MOST_LOST = 10
+IGNORED = "the server did not hold a reply to its schema: the next run asks again"
+
+
+def trusted(store: Store, model: InstalledModel, request: Request) -> Reply | None:
+    """A reply outside its schema is the server's fault. It is kept to be shown, not reused."""
+    reply = store.reply(model, request)
+    return None if reply and ignores_schema(request, reply) else reply
+
+
+@dataclass
+class _Streak:
+    """The requests of one system that the server has lost in a row."""
+
+    system: System
+    answered: Request | None = None
+    lost: int = 0
+    last: Reply | None = None
 
 
 class Generator:
@@ -13,7 +34,9 @@ class Generator:
 
     def __init__(self, store: Store, model: InstalledModel, line: Line | None) -> None:
         self.model, self._store, self._line = model, store, line
-        self._writing = threading.Lock()
+        self._writing, self._judging = threading.Lock(), threading.Lock()
+        self._streak: _Streak | None = None
+        self._untrusted: dict[str, Reply] = {}
 
     @property
     def slots(self) -> int:
@@ -23,22 +46,57 @@ class Generator:
     def load_seconds(self) -> float | None:
         return self._line.load_seconds if self._line else None
 
-    def stored(self, request: Request) -> Reply | None:
-        return self._store.reply(self.model, request)
+    def stored(self, request: Request, system: System) -> Reply | None:
+        reply = trusted(self._store, self.model, request)
+        if reply:
+            self._streak_of(system).answered = request
+        elif self._untrusted:
+            return self._untrusted.get(reply_key(self.model, request))
+        return reply
 
     def ask(self, request: Request, system: System) -> Reply:
-        if stored := self.stored(request):
-            return stored
-        assert self._line
-        assert system.warm_up
-        reply = self._line.send(request, system.warm_up)
-        if reply.status not in PASSING_FAULTS:
-            with self._writing:
-                # Where two threads sent one request, both use the reply that a rerun will find.
-                if stored := self.stored(request):
-                    return stored
-                self._store.add_reply(self.model, request, reply)
+        streak = self._streak_of(system)
+        if known := self.stored(request, system) or self._given_up(streak):
+            return known
+        reply = self._send(request, streak)
+        if reply.status in PASSING_FAULTS:
+            return reply
+        with self._writing:
+            # Where two threads sent one request, both use the reply that a rerun will find.
+            if self.slots > 1 and (stored := self.stored(request, system)):
+                return stored
+            self._store.put_reply(self.model, request, reply)
+            if ignores_schema(request, reply):
+                reply = replace(reply, problem=IGNORED)
+                self._untrusted[reply_key(self.model, request)] = reply
         return reply
+
+    def _streak_of(self, system: System) -> _Streak:
+        if self._streak is None or self._streak.system is not system:
+            self._streak = _Streak(system)
+        return self._streak
+
+    def _send(self, request: Request, streak: _Streak) -> Reply:
+        assert self._line
+        assert streak.system.warm_up
+        reply = self._line.send(request, streak.system.warm_up)
+        if reply.status in PASSING_FAULTS:
+            streak.lost, streak.last = streak.lost + 1, reply
+        else:
+            streak.lost, streak.answered = 0, request
+        return reply
+
+    def _given_up(self, streak: _Streak) -> Reply | None:
+        """A rerun meets in a row all the notes that trip the server, so a sound one decides."""
+        with self._judging:
+            if streak.lost >= MOST_LOST and (sound := streak.answered):
+                streak.answered = None
+                self._send(sound, streak)
+            if streak.lost < MOST_LOST or streak.last is None:
+                return None
+            problem = f"the server lost {MOST_LOST} notes in a row: {streak.last.problem}"
+            given_up = Reply(streak.last.status, problem=problem, given_up=True)
+            return streak.last if streak.last.given_up else given_up
 
     def close(self) -> None:
         if self._line:

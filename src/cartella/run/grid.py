@@ -10,16 +10,16 @@ from cartella.backends.chat import InstalledModel, Reply, Request, Status
 from cartella.errors import UserError
 from cartella.run.exam import Exam
 from cartella.run.executor import Executor
-from cartella.run.generator import Generator
+from cartella.run.generator import Generator, trusted
 from cartella.run.place import open_executor
 from cartella.run.progress import Progress
 from cartella.run.request import Cell, RunOptions
-from cartella.run.result import Result, Scope
+from cartella.run.result import Result, Scope, replies_hash
 from cartella.run.sender import Line
 from cartella.run.tagging import TaggerLine, as_installed, foreign
 from cartella.run.threads import side_by_side
 from cartella.run.window import likely_window
-from cartella.store import Store, open_store, reply_key, sole_run
+from cartella.store import Store, reply_key, store_for_run
 from cartella.study.domain import Domain
 from cartella.study.folder import Study
 from cartella.study.roster import RULES, Model
@@ -59,6 +59,8 @@ class Grid:
         self.progress = Progress()
         self._executor, self.store = executor, store
         self._windows: defaultdict[str, int] = defaultdict(int)
+        self._stored: dict[Cell, tuple[str, int]] = {}
+        """The hash and number of the replies, for each case that lacks none."""
 
     def can_run(self, cell: Cell) -> bool:
         return cell.model.id in self.installed and cell.task in self.exams
@@ -70,19 +72,28 @@ class Grid:
         """Count the replies that the store lacks, and find one window per model that fits all."""
         counted: set[str] = set()  # a tagger's reply serves two tasks
         for cell in cells:
-            installed = self.installed[cell.model.id]
+            name, installed = cell.model.id, self.installed[cell.model.id]
             exam, system = self.exams[cell.task], self.system(cell)
-            requests = (system.request(text, repeat) for text, repeat in exam.questions)
-            windows = {
-                reply_key(installed, request): cell.model.prompted
-                and likely_window(installed, request)
-                for request in requests
-                if request and not self.store.reply(installed, request)
-            }
-            name = cell.model.id
+            replies, windows = [], {}
+            for request in filter(None, (system.request(*one) for one in exam.questions)):
+                if reply := trusted(self.store, installed, request):
+                    replies.append(reply)
+                else:
+                    window = cell.model.prompted and likely_window(installed, request)
+                    windows[reply_key(installed, request)] = window
             self.progress.expect((name, cell.task), len(windows.keys() - counted))
             counted.update(windows)
             self._windows[name] = max([self._windows[name], *windows.values()])
+            # The rules are timed afresh.
+            if replies and not windows:
+                self._stored[cell] = replies_hash(replies), len(replies)
+
+    def standing(self, cell: Cell) -> Result | None:
+        """The case's stored result, if nothing behind it has changed."""
+        if cell not in self._stored:
+            return None
+        installed, exam = self.installed[cell.model.id], self.exams[cell.task]
+        return exam.standing(cell.model, installed, self.system(cell), *self._stored[cell])
 
     def generator(self, model: Model) -> closing[Generator]:
         installed, window = self.installed[model.id], self._windows[model.id]
@@ -100,7 +111,7 @@ class Grid:
         system, installed = self.system(cell), self.installed[cell.model.id]
 
         def ask(request: Request) -> Reply:
-            return self.store.reply(installed, request) or Reply(Status.SERVER_ERROR)
+            return trusted(self.store, installed, request) or Reply(Status.SERVER_ERROR)
 
         answers = self.exams[cell.task].sit(system, ask)
         return all(reply.cached for one in answers for reply in one.replies)
@@ -151,8 +162,7 @@ def open_grid(study: Study, options: RunOptions, cells: Sequence[Cell]) -> Itera
     roster.preset(options.sampling)
     taggers, excused = _taggers(study, domain, options, cells)
     with ExitStack() as stack:
-        stack.enter_context(sole_run(study.store_dir))
-        store = stack.enter_context(open_store(study.store_dir))
+        store = stack.enter_context(store_for_run(study.store_dir))
         exams = {}
         for task in dict.fromkeys(cell.task for cell in cells):
             pool, _ = labelled(domain.gold, task, options.split, domain.gold_source)

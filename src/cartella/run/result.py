@@ -1,12 +1,13 @@
 """The stored result of one case. It holds figures and provenance, and no patient text."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict
 
-from cartella.backends.chat import PASSING_FAULTS, InstalledModel
+from cartella.backends.chat import PASSING_FAULTS, InstalledModel, Reply
+from cartella.backends.thoughts import thoughts_apart
 from cartella.hashing import fingerprint
 from cartella.scoring.grader import Grades
 from cartella.statistics.bootstrap import Estimate, Ratio, estimate_mean
@@ -28,6 +29,17 @@ class Scope:
     repeats: int
     unseen_by: tuple[str, ...] = ()
     """The taggers whose own notes are left out, for every system."""
+
+
+def result_key(scope: Scope, model: str, prompt: str) -> str:
+    *asked, unseen_by = vars(scope).values()
+    return fingerprint([*asked, *unseen_by], model, prompt)
+
+
+def replies_hash(replies: Iterable[Reply]) -> str:
+    """With their times, by which a reply that was generated again differs."""
+    said = (thoughts_apart(one) for one in replies)
+    return fingerprint([(one.status, one.content, one.seconds, one.hardware) for one in said])
 
 
 def timed(seconds: Sequence[float | None]) -> list[Ratio]:
@@ -90,6 +102,7 @@ class Result(BaseModel):
     scoring_hash: str
     requests_hash: str = ""
     prompt_hash: str = ""
+    replies_hash: str = ""
     answers_hash: str
     finished: AwareDatetime
     grades: Grades
@@ -99,8 +112,7 @@ class Result(BaseModel):
 
     @property
     def key(self) -> str:
-        *asked, unseen_by = vars(self.scope).values()
-        return fingerprint([*asked, *unseen_by], self.model, self.prompt)
+        return result_key(self.scope, self.model, self.prompt)
 
     @property
     def name(self) -> str:

@@ -25,7 +25,9 @@ from cartella.systems.answer import Answer
 # Raising either has stored results scored again. The first is for a change to a built-in metric,
 # and also outdates the gate's baselines. The second is for intervals and the rest of `Grades`.
 DEFINITIONS_VERSION = 1
-GRADES_VERSION = 4
+GRADES_VERSION = 5
+# Drawn beside the metrics, under a name that none of them has.
+FAILED = "\0failed"
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,12 @@ class Grader:
     def clusters(self) -> list[int]:
         return clusters(self._notes)
 
+    @property
+    def built_in(self) -> bool:
+        """A study's own metric may read any file, so no hash can vouch for its old scores."""
+        modules = (getattr(one, "__module__", "") for one in self.scorecard.metrics)
+        return all(one.startswith(f"{__package__}.") for one in modules)
+
     def grade(self, answers: Sequence[Answer], *, audited: bool = False) -> Grades:
         """`answers` follows the notes' order, once for each repeat.
 
@@ -101,14 +109,10 @@ class Grader:
             }
         names = dict.fromkeys(name for row in rows for name in row)
         counts = {name: [row.get(name, (0, 0)) for row in rows] for name in names}
-        groups = self.clusters * repeats
-        failed = {"failed": [(float(answer.failed), 1.0) for answer in answers]}
-        grades = Grades(
-            counts=counts,
-            estimates=estimate_scores(counts, groups),
-            statuses=[str(answer.status) for answer in answers],
-            failure_rate=estimate_scores(failed, groups)["failed"],
-        )
+        failed = [(float(answer.failed), 1.0) for answer in answers]
+        estimates = estimate_scores(counts | {FAILED: failed}, self.clusters * repeats)
+        failure_rate, statuses = estimates.pop(FAILED), [str(one.status) for one in answers]
+        grades = Grades(counts, estimates, statuses, failure_rate)
         codebook = self._codebook
         if self._task is Task.EXTRACTION:
             given = states([(note, answer.fields) for note, answer in pairs], codebook)

@@ -4,7 +4,7 @@ Every metric is a ratio of two per-note counts, each summed over the notes. A re
 vector of weights, and all the draws of all the metrics are one matrix product.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 
@@ -15,11 +15,15 @@ DRAWS = 10_000
 SEED = 0
 TAIL = 0.025
 WEIGHTS_AT_ONCE = 2_000_000
+WEIGHTS_IN_CACHE = 100_000
+WEIGHTS_KEPT = 100_000_000
 # Sums are rounded to this, so that their order never decides a tie or a threshold.
 DIGITS = 12
 
 Ratio = tuple[float, float]
 Floats = NDArray[np.float64]
+Weights = NDArray[np.uint8]
+"""How often each draw has each cluster: about once, so never near 255 times."""
 Blend = Mapping[int, float]
 """A weighted sum of columns: one alone, an average, or with negative weights a difference."""
 
@@ -63,17 +67,19 @@ def influence(sums: Floats) -> Floats:
     return ratio(sums[..., 0] - ratio(part, whole) * sums[..., 1], whole)
 
 
-def _weights(size: int) -> Iterator[Floats]:
+def _weights(size: int) -> Iterator[Weights]:
     random = np.random.default_rng(SEED)
     step = max(1, WEIGHTS_AT_ONCE // size)
     for start in range(0, DRAWS, step):
         draws = min(step, DRAWS - start)
         picks = random.integers(size, size=(draws, size)) + size * np.arange(draws)[:, None]
-        yield np.bincount(picks.ravel(), minlength=draws * size).reshape(draws, size).astype(float)
+        yield (
+            np.bincount(picks.ravel(), minlength=draws * size).reshape(draws, size).astype(np.uint8)
+        )
 
 
 @lru_cache(maxsize=2)
-def _kept_weights(size: int) -> list[Floats]:
+def _kept_weights(size: int) -> list[Weights]:
     return list(_weights(size))
 
 
@@ -82,14 +88,22 @@ def _imagined_weight() -> Floats:
     return np.random.default_rng([SEED, 1]).gamma(0.5, size=DRAWS)
 
 
+def blocks(chunks: Iterable[Weights]) -> Iterator[Floats]:
+    """In pieces that stay in the processor's cache."""
+    for chunk in chunks:
+        step = max(16, WEIGHTS_IN_CACHE // chunk.shape[1])
+        for start in range(0, len(chunk), step):
+            yield chunk[start : start + step].astype(float)
+
+
 class Resampled:
     """The draws of some columns of counts. Equal numbers of clusters get equal draws."""
 
     def __init__(self, sums: Floats) -> None:
         size = len(sums)
-        weights = _kept_weights(size) if size * DRAWS <= 4 * WEIGHTS_AT_ONCE else _weights(size)
+        weights = _kept_weights(size) if size * DRAWS <= WEIGHTS_KEPT else _weights(size)
         flat = sums.reshape(size, -1).T
-        totals = np.concatenate([flat @ chunk.T for chunk in weights], axis=1)
+        totals = np.concatenate([flat @ block.T for block in blocks(weights)], axis=1)
         self._sums, self._tops, self._bottoms = sums, totals[::2], totals[1::2]
 
     def _plain(self, blend: Blend) -> tuple[float, Floats]:
@@ -164,4 +178,5 @@ def estimate_scores(
 
 
 def estimate_mean(counts: Sequence[Ratio], clusters: Sequence[int]) -> Estimate:
-    return Resampled(cluster_sums([counts], clusters)).mean({0: 1})
+    sums = cluster_sums([counts], clusters)
+    return Resampled(sums).mean({0: 1}) if sums.any() else Estimate()

@@ -11,9 +11,12 @@ from cartella.statistics.bootstrap import (
     DRAWS,
     SEED,
     WEIGHTS_AT_ONCE,
+    WEIGHTS_KEPT,
     Estimate,
     Floats,
     Resampled,
+    Weights,
+    blocks,
     ratio,
 )
 
@@ -54,8 +57,8 @@ def permutation_p(before: Floats, after: Floats, family: int = 1) -> tuple[Float
     """
     draws = DRAWS * -(-family // FAMILY_PER_DRAWS)
     moves, totals = after - before, np.stack([before.sum(axis=0), after.sum(axis=0)])
-    swaps = _kept_swaps if len(moves) * draws <= 4 * WEIGHTS_AT_ONCE else _swaps
-    counts = sum(_as_extreme(chunk, moves, totals) for chunk in swaps(len(moves), draws))
+    swaps = _kept_swaps if len(moves) * draws <= WEIGHTS_KEPT else _swaps
+    counts = sum(_as_extreme(one, moves, totals) for one in blocks(swaps(len(moves), draws)))
     p: Floats = (1 + np.asarray(counts)) / (1 + draws)
     differs = np.any(moves != 0, axis=2)
     for column in np.flatnonzero(differs.sum(axis=0) <= np.log2(draws)):
@@ -66,15 +69,15 @@ def permutation_p(before: Floats, after: Floats, family: int = 1) -> tuple[Float
     return p[0], p[1]
 
 
-def _swaps(size: int, draws: int) -> Iterator[Floats]:
+def _swaps(size: int, draws: int) -> Iterator[Weights]:
     random = np.random.default_rng([SEED, 2])
     step = max(1, WEIGHTS_AT_ONCE // size)
     for start in range(0, draws, step):
-        yield random.integers(2, size=(min(step, draws - start), size)).astype(float)
+        yield random.integers(2, size=(min(step, draws - start), size)).astype(np.uint8)
 
 
 @lru_cache(maxsize=2)
-def _kept_swaps(size: int, draws: int) -> list[Floats]:
+def _kept_swaps(size: int, draws: int) -> list[Weights]:
     return list(_swaps(size, draws))
 
 

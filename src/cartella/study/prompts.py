@@ -4,7 +4,7 @@ import json
 import re
 import traceback
 from collections.abc import Callable, Mapping
-from functools import partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Literal
 
@@ -24,6 +24,8 @@ ENDINGS = re.compile(r"(\.(j2|jinja2?|txt))+$", re.IGNORECASE)
 ROLES = ("system", "user", "assistant")
 STAND_IN = "<the note>"
 LOOKUPS = ("glossary_for", "examples_for")
+# Every model is asked the same, and each request is needed to plan, to send and to report.
+REMEMBERED = 4096
 
 
 class PromptSettings(Settings):
@@ -53,6 +55,8 @@ class Prompts:
         self._jinja.globals.update(variables, **{one: getattr(retriever, one) for one in LOOKUPS})
         # Jinja's own `tojson` is for HTML: it would show the model escapes for `ì` and `'`.
         self._jinja.filters["json"] = partial(json.dumps, ensure_ascii=False)
+        self._remembered = lru_cache(REMEMBERED)(self._render)
+        self.settings = cache(self._settings)
 
     def _source(self, name: str) -> tuple[str, str, None] | None:
         for folder in self._folders:
@@ -62,6 +66,9 @@ class Prompts:
 
     def messages(self, name: str, note: str, **shown: object) -> list[dict[str, str]]:
         """The template's `{% call message(role) %}` blocks, then its other text as the user."""
+        return self._render(name, note, **shown) if shown else self._remembered(name, note)
+
+    def _render(self, name: str, note: str, **shown: object) -> list[dict[str, str]]:
         path = self.files[name]
         turns: list[tuple[str, str]] = []
 
@@ -100,7 +107,7 @@ class Prompts:
         looks_up = any(one in source for one in LOOKUPS for source in sources.values())
         return fingerprint(sorted(sources.values()), rendered, *[self.retriever.hash] * looks_up)
 
-    def settings(self, name: str) -> PromptSettings:
+    def _settings(self, name: str) -> PromptSettings:
         self.messages(name, STAND_IN)
         declared = {
             node.target.name: getattr(node.node, "value", None)

@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from cartella.backends.chat import Reply, Request, Status
+from cartella.backends.thoughts import thoughts_apart
 from cartella.study.prompts import Prompts
 from cartella.study.roster import Limits, Options
 from cartella.study.rows import Cells
@@ -49,6 +50,17 @@ class Caller:
         else:
             tokens = TOKENS_PER_REWRITTEN_CHARACTER * len(note)
         return BASE_TOKENS + tokens + (self.limits.thinking_tokens if self.thinking else 0)
+
+
+def ignores_schema(request: Request, reply: Reply) -> bool:
+    """Whether a server that enforced the request's schema could not have given this reply."""
+    if request.schema is None:
+        return False
+    fields = request.schema["properties"]
+    cells = read_cells(thoughts_apart(reply), fields)
+    if isinstance(cells, Status):
+        return cells is Status.INVALID_JSON
+    return any(value not in fields[name].get("enum", [value]) for name, value in cells.items())
 
 
 def read_cells(reply: Reply, names: Collection[str]) -> dict[str, str] | Status:

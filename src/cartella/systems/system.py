@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from cartella.backends.chat import Reply, Request
+from cartella.backends.thoughts import thoughts_apart
 from cartella.systems.answer import Answer
 
 Ask = Callable[[Request], Reply]
@@ -28,7 +29,7 @@ class System(ABC):
         replies: list[Reply] = []
 
         def noting(request: Request) -> Reply:
-            replies.append(ask(request))
+            replies.append(thoughts_apart(ask(request)))
             return replies[-1]
 
         start = time.perf_counter()

@@ -9,6 +9,10 @@ from pathlib import Path
 from cartella.errors import UserError
 from cartella.tables.writing import OWNER_ONLY
 
+# SQLITE_ERROR is what a missing table gives.
+DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")
+UNREADABLE = "a row cannot be read"
+
 
 @dataclass(frozen=True)
 class Database:
@@ -20,10 +24,19 @@ class Database:
         try:
             yield
         except (sqlite3.Error, OSError) as error:
+            name = getattr(error, "sqlite_errorname", "")
+            if name.startswith(DAMAGE):
+                raise self.damaged(error) from None
+            # Python's own error, for text that it cannot decode, quotes that text.
+            if isinstance(error, sqlite3.OperationalError) and not name:
+                raise self.damaged(UNREADABLE) from None
             raise UserError(
-                f"{self.path}: {error}. Check the disk's space and permissions. "
-                f"If the file is damaged, {self.if_damaged}."
+                f"{self.path}: {getattr(error, 'strerror', error)}. Check the disk's space and "
+                "permissions, then run again: what the file holds is kept."
             ) from None
+
+    def damaged(self, sign: object) -> UserError:
+        return UserError(f"{self.path}: is damaged ({sign}): {self.if_damaged}.")
 
     def connect(self, schema: str, version: int) -> sqlite3.Connection:
         """`schema` makes a new file, or brings an older one up to `version`."""

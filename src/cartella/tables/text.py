@@ -1,11 +1,14 @@
 """Read and write whole text files."""
 
+import os
 import re
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import psutil
 from charset_normalizer import from_bytes
 
 from cartella.errors import UserError
@@ -59,7 +62,8 @@ def replacing(path: Path, mode: int) -> Iterator[Path]:
         return
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=DRAFT_FOLDER, dir=path.parent) as folder:
+        _sweep(path.parent)
+        with TemporaryDirectory(prefix=f"{DRAFT_FOLDER}{os.getpid()}-", dir=path.parent) as folder:
             # A kill leaves the folder behind, with whatever the draft holds.
             Path(folder, ".gitignore").write_text("*\n")
             draft = Path(folder, path.name)
@@ -68,6 +72,14 @@ def replacing(path: Path, mode: int) -> Iterator[Path]:
             draft.replace(path)
     except OSError as error:
         raise UserError(f"{path}: cannot be written ({error.strerror}).") from None
+
+
+def _sweep(folder: Path) -> None:
+    """A killed run leaves its draft, which may hold patient text."""
+    for left in folder.glob(f"{DRAFT_FOLDER}[0-9]*-*"):
+        owner = left.name.removeprefix(DRAFT_FOLDER).partition("-")[0]
+        if owner.isdecimal() and not psutil.pid_exists(int(owner)):
+            shutil.rmtree(left, ignore_errors=True)
 
 
 def write_text(path: Path, text: str, mode: int = 0o666) -> None:

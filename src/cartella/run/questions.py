@@ -1,0 +1,130 @@
+"""What an exam asks: its notes, and the system and requests of any model and prompt."""
+
+from collections.abc import Iterator
+from functools import cached_property, lru_cache
+
+from cartella.backends.chat import InstalledModel
+from cartella.errors import UserError
+from cartella.hashing import fingerprint
+from cartella.lexer.lexer import Lexer
+from cartella.lexer.reading import Reading
+from cartella.run.result import Scope
+from cartella.study.domain import Domain
+from cartella.study.folder import Study
+from cartella.study.roster import RULES, TAGGER, TAGGER_PROMPT, Model
+from cartella.study.selection import labelled, never_scored, notes_hash, refuse_overlap, sample
+from cartella.systems.answer import Answer
+from cartella.systems.build import model_system, thinking_of
+from cartella.systems.caller import Caller
+from cartella.systems.rules import Rules
+from cartella.systems.system import Ask, System
+from cartella.systems.tagged import Tagged
+from cartella.taggers.saved import Saved, find_tagger, unseen
+
+REMEMBERED_NOTES = 4096
+
+
+class _Remembering(Lexer):
+    """For the checks and the baselines. A system that is timed on its reading gets a plain one."""
+
+    def __init__(self, plain: Lexer) -> None:
+        vars(self).update(vars(plain))
+        self._read = lru_cache(REMEMBERED_NOTES)(plain.read)
+
+    def read(self, note: str) -> Reading:
+        return self._read(note)
+
+
+@lru_cache(maxsize=4)
+def _lexers(domain: Domain, *contents: str) -> tuple[Lexer, Lexer]:
+    """Shared by the exams of a run and of its report, while the files stay the same."""
+    return (plain := Lexer(domain)), _Remembering(plain)
+
+
+class Questions:
+    def __init__(self, study: Study, domain: Domain, scope: Scope) -> None:
+        self.study, self.domain, self.scope = study, domain, scope
+        pool, self.unlabelled = labelled(domain.gold, scope.task, scope.split, domain.gold_source)
+        refuse_overlap(pool, domain.examples, "A prompt would show its answer: change the example.")
+        if scope.split == "test":
+            dev = [note for note in domain.gold if note.split == "dev"]
+            refuse_overlap(pool, dev, "A test note must be unseen: put both in one split.")
+        self.pool = unseen(pool, [self.tagger(name) for name in scope.unseen_by])
+        self.seen = len(pool) - len(self.pool)
+        if not self.pool:
+            raise UserError(
+                f"{' or '.join(f'{TAGGER}:{name}' for name in scope.unseen_by)} learnt from every "
+                f"one of the {len(pool)} {scope.split} notes, so none can score it. "
+                + ("Use --split test." if scope.split == "dev" else "Label new ones.")
+            )
+        self.notes = sample(self.pool, scope.limit)
+        self.prompts = domain.prompts(scope.task)
+        contents = domain.lexicon_hash, domain.codebook.model_dump_json()
+        self._timed_lexer, self.lexer = _lexers(domain, *contents)
+        self._prompt_hashes: dict[str, str] = {}
+
+    def tagger(self, name: str) -> Saved:
+        return find_tagger(self.study, self.scope.domain, name)
+
+    @cached_property
+    def data_hash(self) -> str:
+        """The notes, labels and clusters that are scored."""
+        return notes_hash(self.notes)
+
+    @property
+    def key(self) -> str:
+        """What is asked, whatever the labels. Stores depend on it."""
+        scope, texts = self.scope, sorted(note.text for note in self.notes)
+        return fingerprint(scope.domain, scope.task, scope.sampling, scope.repeats, texts)
+
+    @property
+    def unscored(self) -> list[str]:
+        """The fields that no note is labelled for."""
+        return never_scored(self.notes, self.domain.codebook, self.scope.task)
+
+    @property
+    def available(self) -> int:
+        return len(self.pool)
+
+    def prompt_hash(self, prompt: str) -> str:
+        if prompt not in self._prompt_hashes:
+            self.prompts.check(prompt)
+            rendered = [self.prompts.messages(prompt, note.text) for note in self.notes]
+            # What these send also depends on the lexer, and on parts that this did not render.
+            more = [self.prompts.pin(prompt), self.lexer.hash, self.prompts.retriever.hash]
+            plain = self.prompts.settings(prompt).strategy == "plain"
+            self._prompt_hashes[prompt] = fingerprint(rendered, *more * (not plain))
+        return self._prompt_hashes[prompt]
+
+    def requests_hash(self, system: System) -> str:
+        if (request := system.warm_up) is None or isinstance(system, Tagged):
+            return fingerprint(self.lexer.hash, [note.text for note in self.notes])
+        settings = request.schema, request.options, request.thinking, request.max_context
+        return fingerprint(self.prompt_hash(system.prompt), settings)
+
+    def system(self, model: Model, installed: InstalledModel, prompt: str) -> System:
+        if model == RULES:
+            return Rules(self.scope.task, self._timed_lexer)
+        if model.tagger:
+            return Tagged(self.scope.task, self.lexer)
+        roster, thinking = self.study.roster, thinking_of(model, installed)
+        options = roster.options(model, self.scope.sampling)
+        caller = Caller(self.prompts, prompt, options, thinking, roster.limits)
+        timed = self.prompts.settings(prompt).strategy == "grounded"
+        return model_system(self.scope.task, self._timed_lexer if timed else self.lexer, caller)
+
+    def has_prompt(self, model: str, prompt: str) -> bool:
+        """Whether the study still has this configuration."""
+        if prompt == TAGGER_PROMPT:
+            entrants = self.study.models(self.scope.domain, [])
+            if any(one.tagger and one.id == model for one in entrants):
+                return True
+        return model == RULES.id or prompt in self.prompts.files
+
+    @property
+    def questions(self) -> list[tuple[str, int]]:
+        """Each note's text with its repeat number, in the order that the grader expects."""
+        return [(note.text, repeat) for repeat in range(self.scope.repeats) for note in self.notes]
+
+    def sit(self, system: System, ask: Ask) -> Iterator[Answer]:
+        return (system.answer(text, ask, repeat) for text, repeat in self.questions)
