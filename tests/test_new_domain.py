@@ -9,9 +9,12 @@ from helpers import edit, in_process
 from served import at_annotate, read_lines, write_csv
 
 from cartella.errors import UserError
+from cartella.lexer.amounts import day
+from cartella.lexer.lexer import Lexer
 from cartella.study.folder import Study
 from cartella.study.tasks import Task
 from cartella.systems.answer import Flag, Kind
+from cartella.systems.rules import Rules
 
 FOLDER = Path("fixtures/triaje")
 CODEBOOK = """
@@ -130,3 +133,12 @@ def test_each_command_names_the_next_in_full_and_sample_meets_the_frozen_choice(
     said = in_process("sample", "more.csv", "--domain=triaje", "--add", "--disagreed=1").output
     assert "Compared the frozen choice" in said
     assert printed_command(said, "anew:") == ["annotate", "more.csv", "--domain", "triaje"]
+
+
+def test_a_date_may_have_small_words_in_it():
+    spoken = 'months = ["enero", "febrero", "marzo"], in_dates = ["de"], code ='
+    edit(FOLDER / "codebook.toml", "code =", spoken)
+    edit(FOLDER / "codebook.toml", 'medico = { type = "name"', 'inicio = { type = "date"')
+    assert day("5 de marzo de 2024", domain().codebook) == "05/03/2024"
+    answer = Rules(Task.EXTRACTION, Lexer(domain())).read("inicio 5 de marzo de 2024, pulso 80")
+    assert answer.fields == {"inicio": "05/03/2024", "pulso": "80"}

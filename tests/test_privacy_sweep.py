@@ -250,13 +250,7 @@ def test_at_the_desk(watch, serve):
     watch.check(*labels, "values.csv", "values.csv.review.sqlite")
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        pytest.param(one, marks=pytest.mark.xfail(strict=True)) if one == "status.jsonl" else one
-        for one in BROKEN
-    ],
-)
+@pytest.mark.parametrize("name", BROKEN)
 def test_a_broken_file_is_not_quoted(watch, name):
     watch.give(name, BROKEN[name])
     told = [watch.run(line.format(name), code=None) for line in READERS]
@@ -337,27 +331,14 @@ def crash(watch, place):
     return rest
 
 
-@pytest.mark.parametrize(
-    "place",
-    [
-        pytest.param(one, marks=pytest.mark.xfail(strict=True)) if one == "a page" else one
-        for one in CRASHES
-    ],
-)
+@pytest.mark.parametrize("place", CRASHES)
 def test_a_crash_in_the_benchmark(watch, place):
     options, code = crash(watch, place)
     assert re.search("KeyError|UndefinedError", watch.fork(f"{BENCH} {LOUD} {options}", code))
     watch.check(*watch.holders() & {STORE, DRILLDOWN})
 
 
-@pytest.mark.parametrize(
-    ("place", "code"),
-    [
-        ("a metric", 2),
-        ("a prompt", 2),
-        pytest.param("the engine", 3, marks=pytest.mark.xfail(strict=True)),
-    ],
-)
+@pytest.mark.parametrize(("place", "code"), [("a metric", 2), ("a prompt", 2), ("the engine", 3)])
 def test_a_crash_in_a_command(watch, place, code):
     crash(watch, place)
     told = watch.fork(f"cartella race correction {MODEL} --prompt basic_ita --notes 4", code)

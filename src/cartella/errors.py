@@ -1,6 +1,7 @@
 """The error that a user's mistake raises, and the wording that such errors share."""
 
 import difflib
+import traceback
 from collections.abc import Iterable
 from importlib.util import find_spec
 
@@ -10,6 +11,17 @@ class UserError(Exception):
 
     The message goes to terminals and CI logs, so it never quotes a note, an id or a value.
     """
+
+
+def without_values(error: BaseException, to_see_it: str) -> str:
+    """Where it happened. The message, arguments and locals are left out: any may hold a note."""
+    frames = [
+        frame
+        for frame in traceback.extract_tb(error.__traceback__)
+        if "_pytest" not in frame.filename and "pluggy" not in frame.filename
+    ]
+    heading = f"{type(error).__name__} (its message may hold patient text: see it with {to_see_it})"
+    return f"{heading}\n{''.join(traceback.format_list(frames))}"
 
 
 def unknown(kind: str, name: str, valid: Iterable[str]) -> str:

@@ -1,5 +1,6 @@
 """The `cartella` command. The engine is imported inside each command, so `--help` is instant."""
 
+import os
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -16,7 +17,7 @@ from cartella.cli.labelling import annotate, review, sample
 from cartella.cli.ner import ner
 from cartella.cli.options import Host, this_study
 from cartella.cli.semantic import similar, subgroups, topics
-from cartella.errors import UserError
+from cartella.errors import UserError, without_values
 from cartella.study.names import DEFAULT_DOMAIN
 
 app = typer.Typer(
@@ -101,3 +102,8 @@ def main() -> None:
     except UserError as error:
         typer.echo(f"cartella: {error}", err=True)
         sys.exit(2)
+    except Exception as error:
+        if os.environ.get("CARTELLA_TRACEBACK"):
+            raise
+        typer.echo(f"cartella: {without_values(error, 'CARTELLA_TRACEBACK=1')}", err=True)
+        sys.exit(3)

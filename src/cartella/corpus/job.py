@@ -1,5 +1,6 @@
 """`cartella apply`: a file of notes in, a file of answers and its record out."""
 
+import shlex
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -34,7 +35,8 @@ def apply_to_file(
     check_format(out, notes, len(added), decimal_comma=decimal_comma)
     given = provenance.describe_input(notes)
     with opening as applier:
-        say("\n".join([*notes.remarks, f"Using {applier.source}."]))
+        using = f"The domain is {domain.folder.name}.\nUsing {applier.source}."
+        say("\n".join([*notes.remarks, using]))
         system = provenance.describe_system(applier, task)
         try:
             with status_line() as show:
@@ -55,5 +57,8 @@ def apply_to_file(
         *(review_lines(reviewed) if reviewed else []),
     ]
     wrote = f"Wrote {out}, which holds patient text, and {provenance.record_path(out).name}."
-    say("\n".join([*lines, *renamed_lines(added), wrote]))
+    check = (
+        f"To decide the flagged rows, and audit the rest: cartella review {shlex.quote(str(out))}"
+    )
+    say("\n".join([*lines, *renamed_lines(added), check, wrote]))
     return not any(one.failed for one in answers.values())

@@ -18,6 +18,7 @@ def metric_hash(exam: Exam) -> str:
     parts: list[object] = [DEFINITIONS_VERSION, exam.headline]
     if exam.scope.task is Task.EXTRACTION:
         parts.append(codebook.language.model_dump(include=LANGUAGE_KEYS))
+        parts += codebook.language.in_dates
         for name, field in sorted(codebook.fields.items()):
             parts += [name, field.model_dump(mode="json", include=READING_KEYS)]
     for name, encoder in grader.encoders.items():

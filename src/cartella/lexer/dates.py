@@ -1,7 +1,7 @@
 """Join a date that is written with its month's name, or with spaces, into one token."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from cartella.lexer.tokens import DATE, NUMBER, Token
 
@@ -20,13 +20,13 @@ def _months(tokens: list[Token]) -> Iterator[int]:
             yield from [at - 1] * bool(SPACED.fullmatch(spaced))
 
 
-def join_dates(tokens: list[Token]) -> list[Token]:
+def join_dates(tokens: list[Token], words: Iterable[str]) -> list[Token]:
     """`24 May 38 weeks` has no year: a number with a unit is something else."""
     joined: list[Token] = []
-    taken = 0
+    taken, between = 0, (*BETWEEN, *words)
     for at in _months(tokens):
-        first = at - 1 - (tokens[at - 1].word in BETWEEN)
-        last = at + 1 + (at + 1 < len(tokens) and tokens[at + 1].word in BETWEEN)
+        first = at - 1 - (tokens[at - 1].word in between)
+        last = at + 1 + (at + 1 < len(tokens) and tokens[at + 1].word in between)
         if first < taken or last >= len(tokens):
             continue
         day, year, rest = tokens[first], tokens[last], tokens[last + 1 : last + 3]

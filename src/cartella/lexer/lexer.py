@@ -18,6 +18,7 @@ from cartella.lexer.scopes import Scopes
 from cartella.lexer.shorthand import Shorthand
 from cartella.lexer.timeline import Timeline
 from cartella.study.domain import Domain
+from cartella.study.values import fold
 
 # Raise it when the same files would give another reading or another flag: stored results are
 # then scored again, and `--gate --changed` runs the cases that use the lexer.
@@ -49,7 +50,7 @@ class Lexer:
 
     def read(self, note: str) -> Reading:
         grammar, words = self.grammar, self.shorthand.tokens(note)
-        tokens = join_dates(words)
+        tokens = join_dates(words, map(fold, self.codebook.language.in_dates))
         marks = grammar.marks(tokens)
         style = style_of(tokens, marks, grammar)
         found = mentions(note, tokens, marks, grammar)

@@ -1,29 +1,16 @@
 """Keep patient text out of what pytest reports and logs, and so out of JUnit XML."""
 
 import logging
-import traceback
 from collections.abc import Generator
 
 import pytest
 
+from cartella.errors import without_values
 from cartella.plugin.gate import GateItem
 from cartella.plugin.state import CELL, STATE
 
 # They log a reply's status line and headers, where a server may quote the note.
 HTTP_LOGGERS = ("httpx", "httpcore")
-
-
-def _without_values(error: BaseException) -> str:
-    """Where it happened. The message, arguments and locals are left out: any may hold a note."""
-    frames = [
-        frame
-        for frame in traceback.extract_tb(error.__traceback__)
-        if "_pytest" not in frame.filename and "pluggy" not in frame.filename
-    ]
-    return (
-        f"{type(error).__name__} (its message may hold patient text: see it with --pdb)\n"
-        + "".join(traceback.format_list(frames))
-    )
 
 
 @pytest.hookimpl(wrapper=True)
@@ -34,7 +21,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> Generator[None]:
     except Exception as error:
         if "case" not in metafunc.fixturenames or metafunc.config.option.usepdb:
             raise
-        crash = _without_values(error)
+        crash = without_values(error, "--pdb")
     # Outside the handler, or pytest would show the first error as this one's context.
     pytest.fail(crash, pytrace=False)
 
@@ -63,7 +50,7 @@ def pytest_runtest_makereport(
     if ours and call.excinfo and not isinstance(report.longrepr, tuple):
         error = call.excinfo.value
         if not isinstance(error, pytest.fail.Exception):
-            report.longrepr = _without_values(error)
+            report.longrepr = without_values(error, "--pdb")
         elif error.pytrace:
             report.longrepr = str(error)
     return report
@@ -79,4 +66,4 @@ def pytest_sessionfinish(session: pytest.Session) -> Generator[None]:
     except Exception as error:
         if not session.config.stash[STATE].collected or session.config.option.usepdb:
             raise
-        pytest.exit(_without_values(error), returncode=pytest.ExitCode.INTERNAL_ERROR)
+        pytest.exit(without_values(error, "--pdb"), returncode=pytest.ExitCode.INTERNAL_ERROR)

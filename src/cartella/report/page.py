@@ -96,5 +96,6 @@ class Pages:
             return self._jinja.get_template(name).render(extra, page=page)
         except jinja2.TemplateError as error:
             line = f", line {error.lineno}" if isinstance(error, jinja2.TemplateSyntaxError) else ""
-            kind = type(error).__name__
-            raise UserError(f"{self._folder / name}{line}: {kind}: {error}.") from None
+            # The drill-down is given the notes, and the error's own words may quote them.
+            kind = type(error).__name__ + f": {error}" * bool(line or not extra)
+            raise UserError(f"{self._folder / name}{line}: {kind}.") from None

@@ -55,9 +55,10 @@ def _study(study: Study) -> Iterator[Finding]:
 
 def _domain(study: Study, name: str) -> Iterator[Finding]:
     domain = study.domain(name)
-    yield Finding("ok", f"{name}: {len(domain.codebook.fields)} fields; gold {domain.gold_source}")
     if not domain.gold:
         raise UserError(f"{domain.gold_source}: holds no notes.")
+    fields, code = len(domain.codebook.fields), domain.codebook.language.code
+    yield Finding("ok", f"{name}: {fields} fields; gold {domain.gold_source}; language {code}")
     if not domain.cues_path.exists():
         yield Finding("note", f"{name}: has no cues.toml, so the rules know only the codebook")
     if strays := ", ".join(stray_names(domain.cues, domain.codebook)):

@@ -60,7 +60,9 @@ def read_answers(
                 "without one, rows are matched by their order."
             )
         if row.status.lower() not in ("", Status.OK):
-            answers[row.id] = Answer(row.status[:40])
+            # It is printed, and more than one word may be an error that quotes the note.
+            named = row.status.replace("-", "_").isidentifier()
+            answers[row.id] = Answer(row.status[:40] if named else "other")
         elif getattr(row, task.key) is not None:
             text = notes[row.id].text
             spans = row_spans(row, text, domain.codebook, where, any_label=True)

@@ -6,10 +6,12 @@ from pathlib import Path
 
 from cartella.corpus.notes import Notes, read_notes
 from cartella.corpus.page import write_page
+from cartella.corpus.provenance import Provenance, record_path
 from cartella.study.domain import Domain
 from cartella.study.folder import Study
 from cartella.tables.cells import Cell
 from cartella.tables.ignoring import keep_out_of_git
+from cartella.tables.records import read_json
 from cartella.tables.table import counted
 from cartella.tables.writing import TABLE_SUFFIXES, check_target, refuse_other_table, write_table
 
@@ -65,4 +67,9 @@ def open_job(
             check_target(target, suffixes, inputs)
     if table:
         refuse_other_table(table, ["row", "id", "status"])
-    return Job(study, own, read_notes(path, *columns), page, table)
+    id_column, text_column, sheet = columns
+    # An output of `apply` keeps the user's columns, and its record says which they were.
+    if text_column is None and path.suffix.lower() != ".jsonl" and record_path(path).exists():
+        given = read_json(record_path(path), Provenance).input
+        id_column, text_column = id_column or given["id_column"], given["text_column"]
+    return Job(study, own, read_notes(path, id_column, text_column, sheet), page, table)

@@ -5,11 +5,13 @@ vector of weights, and all the draws of all the metrics are one matrix product.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
 
 DRAWS = 10_000
 SEED = 0
@@ -96,9 +98,20 @@ def blocks(chunks: Iterable[Weights]) -> Iterator[Floats]:
             yield chunk[start : start + step].astype(float)
 
 
+_pools = cache(ThreadpoolController)
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """These products are small: on a busy machine, BLAS's threads make them tenfold slower."""
+    with _pools().limit(limits=1, user_api="blas"):
+        yield
+
+
 class Resampled:
     """The draws of some columns of counts. Equal numbers of clusters get equal draws."""
 
+    @one_thread()
     def __init__(self, sums: Floats) -> None:
         size = len(sums)
         weights = _kept_weights(size) if size * DRAWS <= WEIGHTS_KEPT else _weights(size)
@@ -106,6 +119,7 @@ class Resampled:
         totals = np.concatenate([flat @ block.T for block in blocks(weights)], axis=1)
         self._sums, self._tops, self._bottoms = sums, totals[::2], totals[1::2]
 
+    @one_thread()
     def _plain(self, blend: Blend) -> tuple[float, Floats]:
         """The blend's observed value, and its value in each draw."""
         columns, shares = list(blend), np.array(list(blend.values()))
@@ -113,6 +127,7 @@ class Resampled:
         draws = shares @ ratio(self._tops[columns], self._bottoms[columns])
         return round(float(value), DIGITS) + 0.0, draws
 
+    @one_thread()
     def score(self, blend: Blend) -> Estimate:
         """A metric that lies in 0..1, or an average of such.
 

@@ -17,6 +17,7 @@ from cartella.statistics.bootstrap import (
     Resampled,
     Weights,
     blocks,
+    one_thread,
     ratio,
 )
 
@@ -49,6 +50,7 @@ def compare(before: Floats, after: Floats, family: int = 1) -> list[Comparison]:
     return comparisons
 
 
+@one_thread()
 def permutation_p(before: Floats, after: Floats, family: int = 1) -> tuple[Floats, Floats]:
     """Each column's p that `after` is worse, and its two-sided p.
 

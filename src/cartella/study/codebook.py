@@ -25,6 +25,7 @@ class Language(Settings):
     doubt: tuple[str, ...] = ()
     titles: tuple[str, ...] = ()
     months: tuple[str, ...] = ()
+    in_dates: tuple[str, ...] = ()
 
     @property
     def primary(self) -> str:

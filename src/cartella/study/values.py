@@ -110,6 +110,7 @@ def _condition(value: str, field: Field, codebook: Codebook) -> bool | None:
 
 def read_date(value: str, codebook: Codebook) -> date | None:
     parts = re.findall(r"[0-9]+|[^\W\d_]+", fold(value))
+    parts = [one for one in parts if not _among(one, codebook.language.in_dates)]
     if len(parts) == 1 and len(parts[0]) in (6, 8):
         parts = [parts[0][:2], parts[0][2:4], parts[0][4:]]
     if len(parts) != 3:
