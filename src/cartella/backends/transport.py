@@ -7,7 +7,7 @@ import time
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import httpx
@@ -88,6 +88,8 @@ class Connection:
             "headers": {} if self.kept_open else {"connection": "close"},
         }
         self._http = httpx.Client(base_url=address.url, **self._guards)
+        # The list of models is asked for after every reply.
+        self._lookup = cache(partial(self._http.build_request, "GET", timeout=LOOKUP))
 
     def close(self) -> None:
         self._http.close()
@@ -104,13 +106,13 @@ class Connection:
             ) from None
 
     def _get(self, path: str) -> Any:
-        return self._http.get(path, timeout=LOOKUP).raise_for_status().json()
+        return self._http.send(self._lookup(path)).raise_for_status().json()
 
     def knock(self, path: str) -> httpx.Response | None:
         """Whatever the server says at this path. None when nothing listens."""
         with self.asking("answer"):
             try:
-                return self._http.get(path, timeout=LOOKUP)
+                return self._http.send(self._lookup(path))
             except (httpx.ConnectError, httpx.ConnectTimeout):
                 return None
 

@@ -22,7 +22,7 @@ from cartella.study.values import fold
 
 # Raise it when the same files would give another reading or another flag: stored results are
 # then scored again, and `--gate --changed` runs the cases that use the lexer.
-VERSION = 2
+VERSION = 3
 CACHED_AMOUNTS = 100_000
 
 

@@ -5,6 +5,7 @@ pytest_plugins = [
     "cartella.plugin.collection",
     "cartella.plugin.fixtures",
     "cartella.plugin.gate",
+    "cartella.plugin.memory",
     "cartella.plugin.privacy",
     "cartella.plugin.summary",
 ]

@@ -6,7 +6,7 @@ from contextlib import contextmanager, nullcontext
 
 import pytest
 
-from cartella.run.progress import Progress
+from cartella.run.progress import SHOW_EVERY_SECONDS, Progress
 from cartella.tables.terminal import LOG_EVERY_SECONDS
 
 # Save the cursor and turn wrapping off; afterwards undo both. pytest's line is left as it was.
@@ -24,10 +24,13 @@ def uncaptured(config: pytest.Config) -> Iterator[pytest.TerminalReporter | None
 class Ticker:
     def __init__(self, config: pytest.Config, progress: Progress) -> None:
         self._config, self._progress = config, progress
-        self._logged = time.monotonic()
+        self._logged, self._shown = time.monotonic(), 0.0
 
     def show(self, case: str) -> None:
         """In place on a terminal; in a log, a line a minute."""
+        if time.monotonic() - self._shown < SHOW_EVERY_SECONDS:
+            return
+        self._shown = time.monotonic()
         with uncaptured(self._config) as terminal:
             if terminal and terminal.isatty():
                 terminal.write_raw(ASIDE.format(f"  {self._progress}: {case}"), flush=True)
@@ -37,6 +40,7 @@ class Ticker:
                 terminal.flush()
 
     def clear(self) -> None:
+        self._shown = 0.0
         with uncaptured(self._config) as terminal:
             if terminal and terminal.isatty():
                 terminal.write_raw(ASIDE.format(""), flush=True)

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
+from functools import lru_cache
 
 from cartella.scoring.fields import field_metrics
 from cartella.scoring.spans import span_metrics
@@ -53,8 +54,10 @@ def audit(task: Task, note: Note, answer: Answer, codebook: Codebook) -> Mapping
 
 def _intact(note: Note, answer: Answer) -> Ratio:
     """Of the gold's numbers and dates, those that the answer has. It owes nothing to the lexer."""
-    wanted, given = (
-        Counter(one[0].replace(",", ".") for one in FIGURE.finditer(text.translate(DASHES)))
-        for text in (note.corrected or "", answer.corrected)
-    )
-    return (wanted & given).total(), wanted.total()
+    wanted = _figures(note.corrected or "")
+    return (wanted & _figures(answer.corrected)).total(), wanted.total()
+
+
+@lru_cache(maxsize=4)  # as given and as applied are mostly one text
+def _figures(text: str) -> Counter[str]:
+    return Counter(one[0].replace(",", ".") for one in FIGURE.finditer(text.translate(DASHES)))

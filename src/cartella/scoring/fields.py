@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -55,7 +55,8 @@ def states(
             if name not in values:
                 counts[name]["not_mentioned"] += 1
             else:
-                denied = normalise(codebook, name, values[name]) is False
+                condition = codebook.fields[name].type == "condition"
+                denied = condition and normalise(codebook, name, values[name]) is False
                 counts[name]["absent" if denied else "present"] += 1
     return {name: States(*(n[one] for one in States._fields)) for name, n in counts.items() if n}
 
@@ -90,7 +91,7 @@ def tallies(pairs: Iterable[tuple[Note, Answer]], codebook: Codebook) -> dict[st
 def field_metrics(note: Note, answer: Answer, codebook: Codebook) -> dict[str, Ratio]:
     found = outcomes(note, answer, codebook)
 
-    def family(prefix: str, names: set[str], *agreeing: Outcome) -> dict[str, Ratio]:
+    def family(prefix: str, names: Set[str], *agreeing: Outcome) -> dict[str, Ratio]:
         cells = [outcome for name, outcome in found.items() if name in names]
         right = sum(outcome in agreeing for outcome in cells)
         errors = len(cells) - right
@@ -99,8 +100,7 @@ def field_metrics(note: Note, answer: Answer, codebook: Codebook) -> dict[str, R
         ratios = {"accuracy": (len(names) - errors, len(names)), **counts.ratios()}
         return {f"{prefix}_{name}": ratio for name, ratio in ratios.items()}
 
-    scored = codebook.fields.keys() - note.unscored
-    typed = {name for name in scored if codebook.fields[name].normalised}
+    scored, typed = codebook.fields.keys() - note.unscored, codebook.typed - note.unscored
     ratios = (
         family("foef", scored, "right", "format_only", "wrong_value")
         | family("exact", scored, "right")

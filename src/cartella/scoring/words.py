@@ -3,7 +3,8 @@
 import re
 import unicodedata
 from collections import Counter
-from functools import cache
+from collections.abc import Sequence
+from functools import cache, lru_cache
 
 from sacrebleu.metrics.bleu import BLEU
 
@@ -23,7 +24,8 @@ TOKEN = re.compile(
 )
 
 
-def tokens(text: str) -> list[str]:
+@lru_cache(maxsize=8)  # one note's metrics and checks all ask
+def tokens(text: str) -> Sequence[str]:
     """Lower case, accents kept, punctuation dropped. A fused `peso3000` stays one wrong word."""
     return TOKEN.findall(unicodedata.normalize("NFC", text).lower().translate(DASHES))
 
@@ -37,6 +39,7 @@ def written_words(text: str) -> list[tuple[str, str]]:
     return words or [("", text)] * bool(text)
 
 
+@lru_cache(maxsize=8)
 def word_counts(answer: str, gold: str) -> Confusion:
     """Words matched by frequency: each surplus occurrence is an error."""
     given, wanted = Counter(tokens(answer)), Counter(tokens(gold))
@@ -58,22 +61,27 @@ def word_metrics(note: Note, answer: Answer, _: Codebook) -> dict[str, float]:
 
 
 @cache
-def _bleu(order: int) -> BLEU:
-    return BLEU(max_ngram_order=order, effective_order=True, tokenize="none")
+def _bleu() -> BLEU:
+    return BLEU(max_ngram_order=max(BLEU_ORDERS), effective_order=True, tokenize="none")
 
 
 def bleu_metrics(note: Note, answer: Answer, _: Codebook) -> dict[str, float]:
     given, wanted = (" ".join(tokens(text)) for text in (answer.corrected, note.corrected or ""))
     if not (given and wanted):
         return {f"bleu_{order}": _nothing_to_say(note, answer) for order in BLEU_ORDERS}
-    # Rounded, because sacrebleu gives identical texts 100.00000000000004.
-    return {
-        f"bleu_{order}": round(_bleu(order).sentence_score(given, [wanted]).score / 100, 12)
-        for order in BLEU_ORDERS
+    # The n-grams are counted once, for the highest order.
+    bleu = _bleu()
+    found = bleu.sentence_score(given, [wanted])
+    sizes, smoothing = (found.sys_len, found.ref_len), (bleu.smooth_method, bleu.smooth_value)
+    scores = {
+        n: BLEU.compute_bleu(found.counts[:n], found.totals[:n], *sizes, *smoothing, True, n).score
+        for n in BLEU_ORDERS
     }
+    # Rounded, because sacrebleu gives identical texts 100.00000000000004.
+    return {f"bleu_{order}": round(score / 100, 12) for order, score in scores.items()}
 
 
 def bleu_signature() -> str:
-    bleu = _bleu(max(BLEU_ORDERS))
+    bleu = _bleu()
     bleu.sentence_score("a", ["a"])  # the signature exists only after a first score
     return str(bleu.get_signature())

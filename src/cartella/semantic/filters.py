@@ -11,7 +11,7 @@ from typing import Any
 from cartella.errors import UserError
 from cartella.semantic.values import field_named
 from cartella.study.codebook import Codebook, Field
-from cartella.study.values import fold, normalise
+from cartella.study.values import date_text, fold, normalise
 
 COMPARISON = re.compile(r"([^<>=!~]+?)\s*(<=|>=|!=|==|[<>=~])\s*([^<>=\s].*)", re.S)
 PRESENCE = re.compile(r"(.+?)\s+is\s+(filled|empty)", re.I)
@@ -54,7 +54,7 @@ def shown(codebook: Codebook, normal: object) -> str:
         return f"{normal.normalize():f}"
     if isinstance(normal, tuple):
         return "/".join(map(str, normal))
-    return f"{normal:%d/%m/%Y}" if isinstance(normal, date) else str(normal)
+    return date_text(normal) if isinstance(normal, date) else str(normal)
 
 
 def read_filter(codebook: Codebook, text: str, number: int) -> Filter:

@@ -117,6 +117,11 @@ class Codebook(Settings):
         return self.other_names.get(written, written)
 
     @cached_property
+    def typed(self) -> frozenset[str]:
+        """The fields that the normalised metrics compare."""
+        return frozenset(name for name, field in self.fields.items() if field.normalised)
+
+    @cached_property
     def reply_schema(self) -> dict[str, Any]:
         """The JSON schema of a reply: every field, as text, in the codebook's order."""
         # Aliases, because a field may be named like an attribute of a pydantic model.
