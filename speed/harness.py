@@ -29,7 +29,6 @@ def start(folder: Path, _: Generator) -> None:
 
 def overhead(folder: Path, random: Generator) -> None:
     notes, requests = numbered_study(folder, MANY), folder / "requests.jsonl"
-    (folder / "targets.json").write_text(json.dumps([note.corrected for note in notes]))
     shutil.copy(Path(__file__).with_name("peer.py"), folder)
     with recording(instant([TAG], imperfect(notes, random))) as server:
         for task, prompt in PROMPTS.items():
@@ -41,6 +40,8 @@ def overhead(folder: Path, random: Generator) -> None:
                 assert len(server.take(requests)) == MANY
                 bare.append(seconds([*BARE, server.url, requests], folder))
                 assert len(server.take()) == MANY
+            targets = [str(getattr(note, task.key)) for note in notes]
+            (folder / "targets.json").write_text(json.dumps(targets))
             peer = _inspect(folder, server.url, requests)
             assert len(server.take()) == MANY
             own = median(ours)

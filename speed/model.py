@@ -15,7 +15,8 @@ from unittest.mock import patch
 import httpx
 from numpy.random import Generator
 
-from cartella.backends.install import find_ollama, install_ollama, pull
+from cartella.backends.install import find_ollama, install_ollama
+from cartella.backends.pulling import pull
 from cartella.backends.server import private_server
 from cartella.study.folder import Study
 from cartella.study.names import DEFAULT_DOMAIN

@@ -55,7 +55,8 @@ def imperfect(notes: Sequence[Note], random: Generator) -> Callable[[dict[str, A
 
     def say(request: dict[str, Any]) -> str:
         note = notes[int(SERIAL.findall(request["messages"][-1]["content"])[-1])]
-        if schema := request.get("format"):
+        wrapped = request.get("response_format", {}).get("json_schema", {})
+        if schema := request.get("format") or wrapped.get("schema"):
             fields = {name: spoilt(value) for name, value in (note.fields or {}).items()}
             return json.dumps(dict.fromkeys(schema["properties"], "") | fields)
         return " ".join(map(spoilt, (note.corrected or "").split()))

@@ -5,11 +5,15 @@ from pathlib import Path
 
 from inspect_ai import Task, task
 from inspect_ai.dataset import Sample
+from inspect_ai.model import GenerateConfig, ResponseSchema
 from inspect_ai.scorer import f1
 
 
 @task
 def notes(requests: str, targets: str) -> Task:
-    messages = (json.loads(line)["messages"] for line in Path(requests).read_bytes().splitlines())
-    pairs = zip(messages, json.loads(Path(targets).read_bytes()), strict=True)
-    return Task([Sample(input=sent, target=gold) for sent, gold in pairs], scorer=f1())
+    sent = [json.loads(line) for line in Path(requests).read_bytes().splitlines()]
+    pairs = zip(sent, json.loads(Path(targets).read_bytes()), strict=True)
+    samples = [Sample(input=one["messages"], target=gold) for one, gold in pairs]
+    shape = sent[0].get("format")
+    config = GenerateConfig(response_schema=shape and ResponseSchema(name="a", json_schema=shape))
+    return Task(samples, scorer=f1(), config=config)

@@ -7,7 +7,7 @@ import platformdirs
 import pytest
 from helpers import NOTES
 
-from cartella.backends.install import pull
+from cartella.backends.pulling import pull
 from cartella.backends.server import connect
 from cartella.study.folder import Study, packaged_root
 

@@ -12,8 +12,8 @@ from standin_openai import TOO_LONG, OpenAIStandIn, error, said
 
 from cartella.backends.address import Address, choose_address
 from cartella.backends.chat import Request
-from cartella.backends.install import pull
 from cartella.backends.ollama import Ollama
+from cartella.backends.pulling import pull
 from cartella.backends.server import connect
 from cartella.backends.thoughts import thoughts_apart
 from cartella.corpus import apply

@@ -57,7 +57,7 @@ def recovers(door, clean, server):
     def check(asked):
         right = {(key, content) for key, _, content, _ in clean.stored()}
         kept = {row for row in door.stored() if (row[0], row[2]) in right}
-        assert not door.processes()
+        wait_until(lambda: not door.processes(), seconds=10)
         server.answer, server.outage, server.warm = server.perfect, None, lambda: said("ok")
         server.asked.clear()
         code, output = door.run()

@@ -4,6 +4,7 @@ import os
 import platform
 import shutil
 import subprocess
+import threading
 from functools import cache
 
 import cpuinfo
@@ -19,6 +20,11 @@ def describe(address: Address, *, on_gpu: bool | None) -> str:
     if not address.loopback:
         return f"server {address.url}, {GPU_USE[on_gpu]}"
     return this_machine(on_gpu=on_gpu)
+
+
+def look_ahead() -> None:
+    """Naming the processor takes another process up to a second, which need not be waited for."""
+    threading.Thread(target=_machine, daemon=True).start()
 
 
 def this_machine(*, on_gpu: bool | None) -> str:

@@ -1,7 +1,7 @@
 """Talk to one Ollama server.
 
-The official client does all that it can express. It can send neither `truncate` nor `shift`,
-drops `remote_host`, and has no call for the version, so those go through httpx.
+The official client can send neither `truncate` nor `shift`, drops `remote_host`, has no call for
+the version, and takes three times as long over a request. So it only fetches models.
 """
 
 import os
@@ -9,11 +9,10 @@ import re
 import time
 from contextlib import suppress
 from functools import cached_property
+from http import HTTPStatus
 from typing import Any
 
-import httpx
-import ollama
-from pydantic import ValidationError
+from pydantic import AliasPath, BaseModel, Field, ValidationError
 
 from cartella.backends.address import Address
 from cartella.backends.chat import (
@@ -26,7 +25,7 @@ from cartella.backends.chat import (
     Status,
 )
 from cartella.backends.hardware import describe
-from cartella.backends.transport import Connection, refusal
+from cartella.backends.transport import LOOKUP_SECONDS, Connection, refusal
 from cartella.errors import UserError
 from cartella.study.roster import Model, full_tag
 
@@ -45,22 +44,23 @@ def local_slots() -> int:
     return min(int(setting) or 1, MOST_SLOTS) if setting.isdecimal() else 1
 
 
+class _Chat(BaseModel):
+    content: str = Field(validation_alias=AliasPath("message", "content"))
+    thinking: str | None = Field(None, validation_alias=AliasPath("message", "thinking"))
+    done: bool = False
+    done_reason: str | None = None
+    load_duration: int | None = None
+    prompt_eval_count: int | None = None
+    eval_count: int | None = None
+
+
 class Ollama(Connection):
     kind, kept_open = "Ollama", True
-    errors = (*Connection.errors, ollama.ResponseError, ConnectionError)
 
     def __init__(self, address: Address, timeout: float) -> None:
         super().__init__(address, timeout)
         self.slots = local_slots() if address.loopback else 1
-        self.client = ollama.Client(address.url, **self._guards)
-        # For what any live server does at once: a hung one must not hold up the end of a run.
-        self._brisk = ollama.Client(address.url, **self._guards | {"timeout": UNLOAD_SECONDS})
         self._version_seen = 0.0
-
-    def close(self) -> None:
-        self._brisk.close()
-        self.client.close()
-        super().close()
 
     @cached_property
     def version(self) -> str:
@@ -69,16 +69,18 @@ class Ollama(Connection):
 
     def _version_now(self) -> str:
         self._version_seen = time.monotonic()
-        return str(self._get("/api/version").get("version", "unknown"))
+        return str(self._call("/api/version").json().get("version", "unknown"))
 
     def cloud_disabled(self) -> bool:
         with suppress(*self.errors, KeyError):
-            return bool(self._get("/api/status")["cloud"]["disabled"])
+            return bool(self._call("/api/status").json()["cloud"]["disabled"])
         return False
 
-    def _entry(self, tag: str) -> dict[str, Any] | None:
-        listed = self._get("/api/tags").get("models") or []
-        return next((one for one in listed if full_tag(one["name"]) == full_tag(tag)), None)
+    def _entry(
+        self, tag: str, among: str = "/api/tags", seconds: float = LOOKUP_SECONDS
+    ) -> dict[str, Any] | None:
+        listed, wanted = self._call(among, seconds=seconds).json().get("models"), full_tag(tag)
+        return next((one for one in listed or [] if full_tag(one["name"]) == wanted), None)
 
     def replaced(self, model: InstalledModel) -> bool:
         with suppress(*self.errors):
@@ -102,13 +104,13 @@ class Ollama(Connection):
         if entry is None:
             return None
         with self.asking(f"describe {tag}"):
-            shown = self.client.show(entry["name"])
-        info, details = shown.modelinfo or {}, entry.get("details") or {}
+            shown = self._call("/api/show", {"model": entry["name"]}, self.timeout).json()
+        info, details = shown.get("model_info") or {}, entry.get("details") or {}
         return InstalledModel(
             tag=entry["name"],
             digest=entry["digest"],
             server_version=self.version,
-            can_think="thinking" in (shown.capabilities or []),
+            can_think="thinking" in (shown.get("capabilities") or []),
             context_length=info.get(f"{info.get('general.architecture')}.context_length"),
             parameters=details.get("parameter_size", ""),
             quantization=details.get("quantization_level", ""),
@@ -117,11 +119,10 @@ class Ollama(Connection):
     def missing(self, model: Model) -> str:
         return f"Get it with: {model.pull_command}"
 
-    def running(self, tag: str) -> ollama.ProcessResponse.Model | None:
+    def running(self, tag: str) -> dict[str, Any] | None:
         """The model's entry among those in memory."""
         with suppress(*self.errors):
-            models = self._brisk.ps().models
-            return next((one for one in models if full_tag(one.model or "") == full_tag(tag)), None)
+            return self._entry(tag, "/api/ps", UNLOAD_SECONDS)
         return None
 
     def loaded(self, tag: str) -> bool:
@@ -129,12 +130,12 @@ class Ollama(Connection):
 
     def hardware(self, tag: str) -> str:
         running = self.running(tag)
-        return describe(self.address, on_gpu=bool(running and running.size_vram))
+        return describe(self.address, on_gpu=bool(running and running.get("size_vram")))
 
     def unload(self, tag: str) -> None:
         """Free the model's memory and wait for it, since the reply comes before the unload."""
         with suppress(*self.errors):
-            self._brisk.chat(tag, messages=[], keep_alive=0)
+            self._call("/api/chat", {"model": tag, "messages": [], "keep_alive": 0}, UNLOAD_SECONDS)
             deadline = time.monotonic() + UNLOAD_SECONDS
             while self.running(tag) and time.monotonic() < deadline:
                 time.sleep(0.05)
@@ -160,20 +161,20 @@ class Ollama(Connection):
         }
         if isinstance(response := self._post("/api/chat", body), Reply):
             return response
-        if response.status == httpx.codes.OK:
+        if response.status == HTTPStatus.OK:
             return _read_reply(response.content, response.seconds, window)
         return refusal(response, window, sent_text=bool(request.messages))
 
 
 def _read_reply(raw: bytes, elapsed: float, window: int) -> Reply:
     try:
-        body = ollama.ChatResponse.model_validate_json(raw)
+        body = _Chat.model_validate_json(raw)
     except ValidationError:
         return NO_CHAT_REPLY
     if (body.prompt_eval_count or 0) >= window:
         # A server too old to know `truncate` has cut the prompt to fit.
         return Reply(Status.PROMPT_TOO_LONG, window=window)
-    content, thoughts = body.message.content or "", body.message.thinking or ""
+    content, thoughts = body.content, body.thinking or ""
     # The guard against repetition leaves `done` false. With no loop, the server broke off.
     if not (body.done or LOOP.match((content or thoughts)[::-1])):
         return BROKEN_OFF

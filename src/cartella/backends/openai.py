@@ -4,17 +4,19 @@ import re
 import threading
 from contextlib import nullcontext, suppress
 from dataclasses import replace
+from http import HTTPStatus
 from typing import Any
+from urllib.parse import urlencode
 
-import httpx
 from pydantic import TypeAdapter
+from urllib3.exceptions import HTTPError
 
 from cartella.backends.address import Address
 from cartella.backends.chat import MOST_SLOTS, InstalledModel, Reply, Request, Status
 from cartella.backends.completions import Completion, read_reply, worded
 from cartella.backends.hardware import describe
 from cartella.backends.served import LLAMA, VLLM, Adapter, Card, Cards, Props, Served, Version
-from cartella.backends.transport import Connection, printable, refusal
+from cartella.backends.transport import Connection, lost, printable, refusal
 from cartella.errors import UserError
 from cartella.study.roster import Model, full_tag
 
@@ -22,7 +24,7 @@ CHAT = "/v1/chat/completions"
 # vLLM does not tell. It takes 128 or more by default, and queues what it has no memory for.
 VLLM_SLOTS = 32
 MOST_LISTED = 20
-HIDDEN = (httpx.codes.FORBIDDEN, httpx.codes.NOT_FOUND, httpx.codes.METHOD_NOT_ALLOWED)
+HIDDEN = (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND, HTTPStatus.METHOD_NOT_ALLOWED)
 CROWDED = "Context size has been exceeded"
 # Some vLLM releases refuse a prompt that fits, when the longest reply allowed would not.
 NO_ROOM_FOR_REPLY = re.compile(r"max_tokens|in the completion|[0-9] output tokens")
@@ -41,12 +43,12 @@ class OpenAICompatible(Connection):
         self._crowded, self._alone = False, threading.Lock()
 
     def _cards(self) -> list[Card]:
-        return Cards.model_validate(self._get("/v1/models")).data
+        return Cards.model_validate(self._call("/v1/models").json()).data
 
     def _extra(self, path: str, absent: object, **query: str) -> object:
         """What lies outside the standard, which a gateway may hide. A router loads `model`."""
-        response = self._http.get(path, params=query)
-        return absent if response.status_code in HIDDEN else response.raise_for_status().json()
+        response = self._call(f"{path}?{urlencode(query)}".rstrip("?"), seconds=self.timeout)
+        return absent if response.status in HIDDEN else response.json()
 
     def _props(self, **query: str) -> Props:
         return Props.model_validate(self._extra("/props", {}, **query))
@@ -106,10 +108,10 @@ class OpenAICompatible(Connection):
             return False
         question = {"model": card.id, "messages": _saying("What is 17 * 23?"), "max_tokens": 16}
         switch = {"enable_thinking": True, "thinking": True}
-        response = self._http.post(
-            CHAT, json=question | {"temperature": 0, "chat_template_kwargs": switch}
+        question |= {"temperature": 0, "chat_template_kwargs": switch}
+        return bool(
+            Completion.model_validate(self._call(CHAT, question, self.timeout).json()).reasoning
         )
-        return bool(Completion.model_validate(response.raise_for_status().json()).reasoning)
 
     def replaced(self, model: InstalledModel) -> bool:
         """Whether the server has been restarted on another model, window or version."""
@@ -132,10 +134,10 @@ class OpenAICompatible(Connection):
         if tag not in self._found:
             try:
                 found = self._look_up(tag)
-            except self.errors as error:
-                lost = isinstance(error, httpx.TransportError)
-                status = Status.CONNECTION_LOST if lost else Status.SERVER_ERROR
-                return Reply(status, problem=type(error).__name__)
+            except HTTPError as error:
+                return lost(error)
+            except ValueError:
+                return Reply(Status.SERVER_ERROR, problem="the server did not list its models")
             if found is None:
                 return Reply(Status.SERVER_ERROR, problem=f"the server does not list {tag}")
             self._found[tag] = found
@@ -165,9 +167,9 @@ class OpenAICompatible(Connection):
             response = self._post(CHAT, body)
         if isinstance(response, Reply):
             return response
-        if response.status == httpx.codes.OK:
+        if response.status == HTTPStatus.OK:
             return read_reply(response.content, response.seconds, window)
-        if httpx.codes.is_server_error(response.status) and CROWDED in response.text and not alone:
+        if response.status >= 500 and CROWDED in response.text and not alone:
             # llama-server's slots can share one window, and all fail when together they fill it.
             self._crowded = True
             return self._send(body, window, sent_text=sent_text)

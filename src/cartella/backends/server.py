@@ -9,9 +9,9 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
+from http import HTTPStatus
 from pathlib import Path
 
-import httpx
 from pydantic import ValidationError
 
 from cartella.backends import keeper
@@ -21,7 +21,7 @@ from cartella.backends.install import find_ollama, install_ollama
 from cartella.backends.ollama import Ollama, local_slots
 from cartella.backends.openai import OpenAICompatible
 from cartella.backends.served import Cards, Version
-from cartella.backends.transport import Connection
+from cartella.backends.transport import Connection, Received
 from cartella.errors import UserError
 
 START_SECONDS = 120
@@ -60,7 +60,7 @@ def _recognise(door: Connection, patience: float) -> type[Ollama | OpenAICompati
             return Ollama
         if (listing := door.knock("/v1/models")) is None:
             break
-        if listing.status_code != httpx.codes.SERVICE_UNAVAILABLE:
+        if listing.status != HTTPStatus.SERVICE_UNAVAILABLE:
             _check_listing(url, listing)
             return OpenAICompatible
         if time.monotonic() > deadline:
@@ -72,13 +72,13 @@ def _recognise(door: Connection, patience: float) -> type[Ollama | OpenAICompati
     return None
 
 
-def _check_listing(url: str, listing: httpx.Response) -> None:
+def _check_listing(url: str, listing: Received) -> None:
     try:
         cards = Cards.model_validate_json(listing.content).data
     except ValidationError:
         raise UserError(
             f"what answers at {url} is neither Ollama nor an OpenAI-compatible server: "
-            f"/v1/models gave HTTP {listing.status_code} and no list of models. Check the address."
+            f"/v1/models gave HTTP {listing.status} and no list of models. Check the address."
         ) from None
     if any(card.owned_by == OLLAMA_OWNER for card in cards):
         raise UserError(

@@ -9,8 +9,8 @@ from cartella.errors import without_values
 from cartella.plugin.gate import GateItem
 from cartella.plugin.state import CELL, STATE
 
-# They log a reply's status line and headers, where a server may quote the note.
-HTTP_LOGGERS = ("httpx", "httpcore")
+# It logs a reply's status line and headers, where a server may quote the note.
+HTTP_LOGGER = "urllib3"
 
 
 @pytest.hookimpl(wrapper=True)
@@ -37,8 +37,7 @@ def pytest_collection_finish(session: pytest.Session) -> None:
     # --debug writes every hook's arguments, and a crash's message is among them.
     config.trace("cartella: the trace ends here, since the rest may hold patient text")
     config.trace.root.setwriter(None)
-    for name in HTTP_LOGGERS:
-        logging.getLogger(name).setLevel(logging.WARNING)
+    logging.getLogger(HTTP_LOGGER).setLevel(logging.CRITICAL)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from cartella.backends.chat import InstalledModel, Server
-from cartella.backends.install import pull
 from cartella.backends.server import connect
 from cartella.run.sender import Line, Sender
 from cartella.study.roster import Limits, Model
@@ -29,6 +28,8 @@ class OneServer:
 
     def find(self, model: Model, *, fetch: bool) -> InstalledModel | None:
         if fetch and not self.server.find(model.tag):
+            from cartella.backends.pulling import pull
+
             pull(self.server, model)
         return self.server.find(model.tag)
 

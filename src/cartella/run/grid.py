@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cache, partial
 
 from cartella.backends.chat import InstalledModel, Reply, Request, Status
+from cartella.backends.hardware import look_ahead
 from cartella.errors import UserError
 from cartella.run.exam import Exam
 from cartella.run.executor import Executor
@@ -161,6 +162,8 @@ def open_grid(study: Study, options: RunOptions, cells: Sequence[Cell]) -> Itera
     encoders = roster.pick_encoders(options.encoders, defaults=options.cosine)
     roster.preset(options.sampling)
     taggers, excused = _taggers(study, domain, options, cells)
+    if any(model.prompted for model in models.values()):
+        look_ahead()
     with ExitStack() as stack:
         store = stack.enter_context(store_for_run(study.store_dir))
         exams = {}

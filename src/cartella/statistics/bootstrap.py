@@ -4,7 +4,7 @@ Every metric is a ratio of two per-note counts, each summed over the notes. A re
 vector of weights, and all the draws of all the metrics are one matrix product.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, lru_cache
@@ -16,8 +16,9 @@ from threadpoolctl import ThreadpoolController
 DRAWS = 10_000
 SEED = 0
 TAIL = 0.025
-WEIGHTS_AT_ONCE = 2_000_000
-WEIGHTS_IN_CACHE = 100_000
+# So many stay in the processor's cache. The draws do not depend on it.
+WEIGHTS_AT_ONCE = 100_000
+LEAST_DRAWS_AT_ONCE = 16
 WEIGHTS_KEPT = 100_000_000
 # Sums are rounded to this, so that their order never decides a tie or a threshold.
 DIGITS = 12
@@ -71,7 +72,7 @@ def influence(sums: Floats) -> Floats:
 
 def _weights(size: int) -> Iterator[Weights]:
     random = np.random.default_rng(SEED)
-    step = max(1, WEIGHTS_AT_ONCE // size)
+    step = max(LEAST_DRAWS_AT_ONCE, WEIGHTS_AT_ONCE // size)
     for start in range(0, DRAWS, step):
         draws = min(step, DRAWS - start)
         picks = random.integers(size, size=(draws, size)) + size * np.arange(draws)[:, None]
@@ -88,14 +89,6 @@ def _kept_weights(size: int) -> list[Weights]:
 @cache
 def _imagined_weight() -> Floats:
     return np.random.default_rng([SEED, 1]).gamma(0.5, size=DRAWS)
-
-
-def blocks(chunks: Iterable[Weights]) -> Iterator[Floats]:
-    """In pieces that stay in the processor's cache."""
-    for chunk in chunks:
-        step = max(16, WEIGHTS_IN_CACHE // chunk.shape[1])
-        for start in range(0, len(chunk), step):
-            yield chunk[start : start + step].astype(float)
 
 
 _pools = cache(ThreadpoolController)
@@ -116,7 +109,7 @@ class Resampled:
         size = len(sums)
         weights = _kept_weights(size) if size * DRAWS <= WEIGHTS_KEPT else _weights(size)
         flat = sums.reshape(size, -1).T
-        totals = np.concatenate([flat @ block.T for block in blocks(weights)], axis=1)
+        totals = np.concatenate([flat @ chunk.astype(float).T for chunk in weights], axis=1)
         self._sums, self._tops, self._bottoms = sums, totals[::2], totals[1::2]
 
     @one_thread()

@@ -9,6 +9,7 @@ import numpy as np
 from cartella.statistics.bootstrap import (
     DIGITS,
     DRAWS,
+    LEAST_DRAWS_AT_ONCE,
     SEED,
     WEIGHTS_AT_ONCE,
     WEIGHTS_KEPT,
@@ -16,7 +17,6 @@ from cartella.statistics.bootstrap import (
     Floats,
     Resampled,
     Weights,
-    blocks,
     one_thread,
     ratio,
 )
@@ -60,7 +60,7 @@ def permutation_p(before: Floats, after: Floats, family: int = 1) -> tuple[Float
     draws = DRAWS * -(-family // FAMILY_PER_DRAWS)
     moves, totals = after - before, np.stack([before.sum(axis=0), after.sum(axis=0)])
     swaps = _kept_swaps if len(moves) * draws <= WEIGHTS_KEPT else _swaps
-    counts = sum(_as_extreme(one, moves, totals) for one in blocks(swaps(len(moves), draws)))
+    counts = sum(_as_extreme(one.astype(float), moves, totals) for one in swaps(len(moves), draws))
     p: Floats = (1 + np.asarray(counts)) / (1 + draws)
     differs = np.any(moves != 0, axis=2)
     for column in np.flatnonzero(differs.sum(axis=0) <= np.log2(draws)):
@@ -73,7 +73,7 @@ def permutation_p(before: Floats, after: Floats, family: int = 1) -> tuple[Float
 
 def _swaps(size: int, draws: int) -> Iterator[Weights]:
     random = np.random.default_rng([SEED, 2])
-    step = max(1, WEIGHTS_AT_ONCE // size)
+    step = max(LEAST_DRAWS_AT_ONCE, WEIGHTS_AT_ONCE // size)
     for start in range(0, draws, step):
         yield random.integers(2, size=(min(step, draws - start), size)).astype(np.uint8)
 
