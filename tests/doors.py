@@ -86,7 +86,7 @@ class Door:
             with closing(sqlite3.connect(Path(folder, self.store.name))) as store:
                 if not store.execute("PRAGMA user_version").fetchone()[0]:
                     return set()
-                return set(store.execute("SELECT key, status, content, seconds FROM replies"))
+                return set(store.execute("SELECT key, status, content, created FROM replies"))
 
     def processes(self):
         """Whatever a run starts inherits its folder."""

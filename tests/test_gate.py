@@ -230,6 +230,15 @@ def test_gating_and_saving_at_once_is_refused(run, server):
     assert (run("--gate", "--save-baseline").ret, run("--changed").ret, server.seen) == (2, 2, [])
 
 
+def test_a_baseline_of_a_newer_release_is_not_saved_over(bench, study):
+    bench("--save-baseline", prompts=["basic"])
+    [path] = (study / "benchmarks/baselines").rglob("*.json")
+    edit(path, '"version": 1', '"version": 2')
+    newer = path.read_bytes()
+    bench("--save-baseline", prompts=["basic"]).stdout.fnmatch_lines(["*upgrade cartella*"])
+    assert path.read_bytes() == newer
+
+
 def test_a_baseline_of_format_1_still_gates(run, study, server):
     server.notes = NOTES
     write_jsonl(study / GOLD, NOTES)

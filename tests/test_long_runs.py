@@ -9,11 +9,11 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from helpers import CARTELLA, in_process, many_notes, wait_until, write_jsonl
+from helpers import CARTELLA, figures, in_process, many_notes, wait_until, write_jsonl
 
 from cartella.corpus import applying
 
-NOTES = many_notes(12)
+NOTES = sorted(many_notes(12), key=lambda note: note["text"])
 CALL = ["apply", "extraction", "in.jsonl", "-o", "out.csv", "--model=gemma3:4b", "--prompt=basic"]
 
 
@@ -72,6 +72,16 @@ def test_a_stopped_run_ends_at_once_and_resumes(server, how):
     server.asked.clear()
     assert in_process(*CALL).exit_code == 0
     assert [name for name, _ in server.asked] == [note["id"] for note in NOTES[5:]]
+
+
+def test_notes_go_sorted_and_give_the_benchmark_their_replies_but_no_time(study, server, bench):
+    write_jsonl(study / "in.jsonl", NOTES[8::-1])
+    in_process(*CALL)
+    write_jsonl(study / "fixtures/obstetrics/private/gold.jsonl", NOTES)
+    bench(prompts=["basic"]).assert_outcomes(passed=1)
+    assert [name for name, _ in server.asked] == [note["id"] for note in NOTES]
+    line = figures(study, "seconds_per_note")["gemma3-4b", "basic"]
+    assert (line["cached"], float(line["whole"])) == ("9", 3)
 
 
 def test_progress_counts_only_the_notes_that_need_the_model(monkeypatch):

@@ -13,6 +13,10 @@ class UserError(Exception):
     """
 
 
+class VersionError(UserError):
+    """A file of a format that this release does not know, and so must not write over."""
+
+
 def without_values(error: BaseException, to_see_it: str) -> str:
     """Where it happened. The message, arguments and locals are left out: any may hold a note."""
     frames = [

@@ -75,9 +75,8 @@ def applying(
         system = model_system(job, lexer, caller)
         assert system.warm_up
         window = likely_window(installed, system.request("x" * USUAL_NOTE) or system.warm_up)
-        with closing(
-            Generator(store, installed, executor.line(installed, window, jobs))
-        ) as replies:
+        line = executor.line(installed, window, jobs)
+        with closing(Generator(store, installed, line, timed=False)) as replies:
             yield Applier(source, own, system, caller, replies)
 
 

@@ -56,7 +56,8 @@ class Applier:
         for note in tracked(distinct, len(distinct), "distinct notes", show):
             with suppress(NotStoredError):
                 found[note] = self._answer(note, stored)
-        left = [note for note in distinct if note not in found]
+        # The server reuses the start that a request shares with the one before.
+        left = sorted(note for note in distinct if note not in found)
         threads = min(self._replies.slots if self._replies else 1, len(left) or 1)
         asked = side_by_side(
             lambda one: (one, self._answer(one, ask)), left, threads, ordered=False

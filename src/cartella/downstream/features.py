@@ -14,7 +14,6 @@ from cartella.study.gold import Note
 from cartella.study.values import normalise
 from cartella.systems.answer import Answer
 
-NUMERIC = ("number", "integer")
 # The boosters compute in single precision.
 LARGEST = Decimal("1e30")
 
@@ -58,7 +57,7 @@ def is_predictor(field: Field) -> bool:
 
 
 def _states(field: Field) -> Sequence[Hashable]:
-    if field.type in NUMERIC:
+    if field.numeric:
         return [State.STATED]
     if field.type == "condition":
         return [True, False]
@@ -85,7 +84,7 @@ def _encode(fields: Sequence[Field], columns: Sequence[Sequence[Hashable]]) -> F
         states = [State.STATED if isinstance(one, Decimal) else one for one in values]
         for state in (*_states(field), State.NOT_MENTIONED):
             cells.append([one == state for one in states])
-        if field.type in NUMERIC:
+        if field.numeric:
             numeric.append(len(cells))
             cells.append([float(one) if isinstance(one, Decimal) else np.nan for one in values])
         owners += [owner] * (len(cells) - len(owners))

@@ -1,12 +1,11 @@
 """The baselines of one run: where each is kept, saving it, and finding the one to gate against."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from cartella.errors import UserError
+from cartella.errors import UserError, VersionError
 from cartella.gate.baseline import Baseline, rounded, write_baseline
 from cartella.gate.definition import metric_hash
 from cartella.hashing import fingerprint
@@ -88,9 +87,13 @@ class Shelf:
             fields=result.grades.fields,
             counts=rounded(result.grades.counts[exam.headline]),
         )
-        path, old = self.folder(cell) / f"{cell.prompt}.json", 0.0
-        with suppress(UserError):
+        path = self.folder(cell) / f"{cell.prompt}.json"
+        try:
             old = self._read(path, exam).score
+        except VersionError:
+            raise
+        except UserError:  # missing, or outdated: the reasons to save it
+            old = 0
         write_baseline(path, baseline)
         remark = f"Lowered {cell.task} {result.name} from {old:.3f} to {baseline.score:.3f}."
         return remark * (baseline.score < old)

@@ -47,7 +47,7 @@ class Quantities(Figures):
         ends = {
             first: past
             for first, (past, cues) in self._labels.items()
-            if cues and self._fields[cues[0].field].type in ("number", "integer")
+            if cues and self._fields[cues[0].field].numeric
         }
         units = {past: first for past, (first, _, own) in self._unit_before.items() if own}
         in_list = listed(tokens, ends, grammar) if len(ends) > 1 else {}

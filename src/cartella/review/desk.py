@@ -14,9 +14,8 @@ from cartella.desk.hints import Hints
 from cartella.desk.keys import CORRECTED, FIELD
 from cartella.review.worst import gravity
 from cartella.study.tasks import Task
-from cartella.systems.answer import Answer, Kind
+from cartella.systems.answer import BETWEEN_VALUES, Answer, Kind
 
-BETWEEN_VALUES = " | "
 MOST_PLACES = 20
 
 

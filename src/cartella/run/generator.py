@@ -32,8 +32,11 @@ class _Streak:
 class Generator:
     """Several threads may ask at once. The rules have no line, and ask nothing."""
 
-    def __init__(self, store: Store, model: InstalledModel, line: Line | None) -> None:
-        self.model, self._store, self._line = model, store, line
+    def __init__(
+        self, store: Store, model: InstalledModel, line: Line | None, *, timed: bool = True
+    ) -> None:
+        """Not `timed` where the order or the concurrency is not the benchmark's."""
+        self.model, self._store, self._line, self._timed = model, store, line, timed
         self._writing, self._judging = threading.Lock(), threading.Lock()
         self._streak: _Streak | None = None
         self._untrusted: dict[str, Reply] = {}
@@ -61,6 +64,7 @@ class Generator:
         reply = self._send(request, streak)
         if reply.status in PASSING_FAULTS:
             return reply
+        reply = reply if self._timed else replace(reply, seconds=None)
         with self._writing:
             # Where two threads sent one request, both use the reply that a rerun will find.
             if self.slots > 1 and (stored := self.stored(request, system)):

@@ -16,7 +16,6 @@ from cartella.study.codebook import Codebook
 
 Mask = NDArray[np.bool_]
 
-NUMERIC = ("number", "integer")
 # Where a number is cut into levels, by how many notes fill it. More notes afford finer tails.
 CUTS = {
     0: (0.5,),
@@ -110,7 +109,7 @@ class Column:
 
 def column(codebook: Codebook, name: str, values: list[Hashable | None]) -> Column:
     field = codebook.fields[name]
-    if field.type in NUMERIC:
+    if field.numeric:
         return Column(name, field.unit, np.array(values, dtype=float), None)
     counts = Counter(one for one in values if one is not None)
     order = sorted(counts, key=lambda one: (-counts[one], str(one)))

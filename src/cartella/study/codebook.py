@@ -58,6 +58,10 @@ class Field(Settings):
         return self
 
     @property
+    def numeric(self) -> bool:
+        return self.type in ("number", "integer")
+
+    @property
     def normalised(self) -> bool:
         """Free text has no normal form, and a joined field would count its parts twice."""
         return self.type not in ("text", "joined")

@@ -9,6 +9,8 @@ from cartella.hashing import fingerprint
 from cartella.study.spans import Span
 from cartella.study.values import MAX_VALUE_LENGTH
 
+BETWEEN_VALUES = " | "
+
 
 class Kind(StrEnum):
     """Why a person should look at a note. docs/apply.md explains each."""

@@ -11,7 +11,7 @@ from cartella.lexer.narrative import ANOTHER_SUBJECT
 from cartella.lexer.reading import Reading, cells
 from cartella.lexer.tokens import DATE, NUMBER, WORD
 from cartella.study.values import fold, normalise
-from cartella.systems.answer import Answer, Flag, Kind
+from cartella.systems.answer import BETWEEN_VALUES, Answer, Flag, Kind
 from cartella.systems.flags import note_flags
 
 # Of free text's words, the share that must be the note's.
@@ -42,7 +42,9 @@ def checked_fields(lexer: Lexer, note: str, given: Mapping[str, str]) -> Answer:
             if name not in kept:
                 flags += [Flag(Kind.MISSED, name, value)] * codebook.fields[name].normalised
             elif normalise(codebook, name, value) != normalise(codebook, name, kept[name].value):
-                flags.append(Flag(Kind.CONFLICT, name, f"{kept[name].value} | {value}"))
+                flags.append(
+                    Flag(Kind.CONFLICT, name, f"{kept[name].value}{BETWEEN_VALUES}{value}")
+                )
     quoted = (span for name, span in evidence.items() if codebook.fields[name].type != "text")
     values = {name: one.value for name, one in kept.items()}
     flags += note_flags(reading, values, quoted)
@@ -118,7 +120,7 @@ def _may_be(lexer: Lexer, reading: Reading, name: str, at: int) -> bool:
 
 def _places(lexer: Lexer, reading: Reading, name: str) -> Iterator[tuple[int, Span]]:
     field, tokens = lexer.codebook.fields[name], reading.tokens
-    signed = field.type in ("number", "integer") and not (field.range and field.range[0] >= 0)
+    signed = field.numeric and not (field.range and field.range[0] >= 0)
     for at, token in enumerate(tokens):
         if field.type == "name":
             for last in tokens[at : at + LONGEST_NAME]:

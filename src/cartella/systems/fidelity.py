@@ -9,7 +9,7 @@ from cartella.lexer.lexer import Lexer
 from cartella.lexer.reading import Reading
 from cartella.lexer.tokens import DATE, NUMBER, WORD
 from cartella.study.values import normalise
-from cartella.systems.answer import Answer, Flag, Kind
+from cartella.systems.answer import BETWEEN_VALUES, Answer, Flag, Kind
 
 STEM = 4
 # Of the note's words, the share that a rewrite must keep; and of its own, that must be the note's.
@@ -90,7 +90,7 @@ def _changes(before: list[tuple[str, str]], after: list[tuple[str, str]]) -> str
     typed = dict([*after, *before])
     changes = [f"lost {typed[one]}" for one in old - new]
     changes += [f"{'repeated' if one in old else 'added'} {typed[one]}" for one in new - old]
-    return " | ".join(changes[:MOST_SHOWN])
+    return BETWEEN_VALUES.join(changes[:MOST_SHOWN])
 
 
 def _strays(one: Reading, other: Reading) -> bool:

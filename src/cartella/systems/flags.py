@@ -7,7 +7,7 @@ from cartella.lexer.candidate import Span
 from cartella.lexer.narrative import ANOTHER_SUBJECT
 from cartella.lexer.reading import Reading
 from cartella.lexer.tokens import DATE, NUMBER
-from cartella.systems.answer import Flag, Kind
+from cartella.systems.answer import BETWEEN_VALUES, Flag, Kind
 
 # A small count or a year is seldom a value that went astray.
 HARMLESS = re.compile(r"[0-9]|(19|20)[0-9]{2}")
@@ -19,7 +19,9 @@ def note_flags(reading: Reading, values: Mapping[str, str], evidence: Iterable[S
     flags = [Flag(name) for name in reading.voids]
     for name, rivals in reading.conflicts.items():
         given_first = sorted(rivals, key=lambda one: one.value != values.get(name))
-        flags.append(Flag(Kind.CONFLICT, name, " | ".join(one.value for one in given_first)))
+        flags.append(
+            Flag(Kind.CONFLICT, name, BETWEEN_VALUES.join(one.value for one in given_first))
+        )
     flags += [
         Flag(Kind.IMPLAUSIBLE, name, one.value)
         for name, own in reading.candidates.items()
@@ -32,7 +34,7 @@ def note_flags(reading: Reading, values: Mapping[str, str], evidence: Iterable[S
         if (left := [one for one in own if one.scope == ANOTHER_SUBJECT and one.value])
     ]
     if loose := _unclaimed(reading, list(evidence)):
-        flags.append(Flag(Kind.UNCLAIMED_NUMBER, value=" | ".join(loose[:MOST_NUMBERS])))
+        flags.append(Flag(Kind.UNCLAIMED_NUMBER, value=BETWEEN_VALUES.join(loose[:MOST_NUMBERS])))
     return flags
 
 

@@ -9,7 +9,7 @@ from cartella.lexer.rewrite import Draft, draft
 from cartella.lexer.spans import spans_of
 from cartella.study.roster import RULES_PROMPT
 from cartella.study.tasks import Task
-from cartella.systems.answer import Answer, Flag, Kind
+from cartella.systems.answer import BETWEEN_VALUES, Answer, Flag, Kind
 from cartella.systems.flags import note_flags
 from cartella.systems.system import Ask, System
 
@@ -45,7 +45,7 @@ def filled(lexer: Lexer, reading: Reading, chosen: Mapping[str, Candidate]) -> A
     fields = {name: found[name][1] for name in lexer.codebook.fields if name in found}
     evidence = {name: found[name][2] for name in fields}
     doubts = [
-        Flag(Kind.UNCERTAIN, name, " | ".join(one.value for one in options))
+        Flag(Kind.UNCERTAIN, name, BETWEEN_VALUES.join(one.value for one in options))
         for name, options in reading.doubts.items()
         if name not in reading.conflicts
     ]

@@ -9,7 +9,7 @@ from cartella.lexer.spans import values_of
 from cartella.study.roster import TAGGER_PROMPT
 from cartella.study.spans import Span
 from cartella.study.tasks import Task
-from cartella.systems.answer import Answer, Flag, Kind
+from cartella.systems.answer import BETWEEN_VALUES, Answer, Flag, Kind
 from cartella.systems.system import Ask, System
 
 
@@ -38,7 +38,10 @@ class Tagged(System):
         labels = self._lexer.codebook.span_labels
         values = values_of(self._lexer, note, [one for one in spans if one.label in labels])
         flags = [
-            *(Flag(Kind.CONFLICT, name, " | ".join(own)) for name, own in values.conflicts.items()),
+            *(
+                Flag(Kind.CONFLICT, name, BETWEEN_VALUES.join(own))
+                for name, own in values.conflicts.items()
+            ),
             *(Flag(Kind.MISSED, name) for name in values.unread),
         ]
         return Answer(fields=values.fields, evidence=values.evidence, flags=flags)

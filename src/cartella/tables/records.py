@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from cartella.errors import UserError
+from cartella.errors import UserError, VersionError
 from cartella.tables.cells import Number
 from cartella.tables.text import lines_of, read_text
 
@@ -39,8 +39,11 @@ def validate(model: type[M], data: object, where: str) -> M:
         key = ".".join(str(part + 1 if isinstance(part, int) else part) for part in first["loc"])
         words = first["msg"].removeprefix("Value error, ").rstrip(".")
         problem = PLAIN_WORDS.get(first["type"], words)
-        if first["loc"] == ("version",):
-            problem += ". If a newer cartella wrote this, upgrade cartella"
+        if any(one["loc"] == ("version",) for one in error.errors()):
+            newer = (
+                "is not one that this cartella knows. If a newer one wrote this, upgrade cartella"
+            )
+            raise VersionError(f"{where}, key version: {newer}.") from None
         raise UserError(f"{where}{f', key {key}' if key else ''}: {problem}.") from None
 
 
