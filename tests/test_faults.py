@@ -72,6 +72,14 @@ def test_a_server_that_loses_every_note_gets_one_attempt_a_note(bench, study, se
     assert [times_asked(server, note) for note in NOTES] == [3, 3, 3, 1]
 
 
+def test_a_model_that_was_given_up_is_tried_again_for_the_next_case(bench, server):
+    busy = [(503, {})] * 6
+    server.warm = lambda: busy.pop() if busy else said("ok")
+    result = bench()
+    result.assert_outcomes(failed=1, passed=1)
+    result.stdout.fnmatch_lines(["the model stopped answering: HTTP 503"])
+
+
 def test_a_model_that_cannot_load_says_why_and_is_sent_no_note(bench, server):
     server.load = lambda: (500, {"error": "model requires more system memory"})
     result = bench(prompts=["basic"])

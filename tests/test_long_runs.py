@@ -10,8 +10,9 @@ from pathlib import Path
 
 import pytest
 from helpers import CARTELLA, figures, in_process, many_notes, wait_until, write_jsonl
+from standin import said
 
-from cartella.corpus import applying
+from cartella.corpus import apply, applying
 
 NOTES = sorted(many_notes(12), key=lambda note: note["text"])
 CALL = ["apply", "extraction", "in.jsonl", "-o", "out.csv", "--model=gemma3:4b", "--prompt=basic"]
@@ -82,6 +83,14 @@ def test_notes_go_sorted_and_give_the_benchmark_their_replies_but_no_time(study,
     assert [name for name, _ in server.asked] == [note["id"] for note in NOTES]
     line = figures(study, "seconds_per_note")["gemma3-4b", "basic"]
     assert (line["cached"], float(line["whole"])) == ("9", 3)
+
+
+def test_a_repair_that_was_cut_off_is_no_failure_and_gets_no_second_try(server):
+    wrong = said('{"pH": "7.1"}')
+    server.answer = lambda *_: wrong if len(server.asked) == 1 else said("{", done_reason="length")
+    for _ in range(2):
+        [answer] = apply("extraction", NOTES[0]["text"], model="gemma3:4b", prompt="self_check")
+        assert (answer.status, len(server.asked)) == ("ok", 2)
 
 
 def test_progress_counts_only_the_notes_that_need_the_model(monkeypatch):

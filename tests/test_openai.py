@@ -101,6 +101,7 @@ def test_thinking_is_always_stated(llama, thinking, on, effort):
         (said("[THINK]hm[/THINK]{}"), "{}", "hm"),
         (said("<unused94>hm<unused95>{}"), "{}", "hm"),
         (said(None, reasoning="hm"), "", "hm"),
+        (said('{"extra": "a </think> b"}'), '{"extra": "a </think> b"}', ""),
         (said(" pH <7"), " pH <7", ""),
     ],
 )

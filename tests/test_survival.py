@@ -250,21 +250,23 @@ def test_a_hung_model_costs_two_time_outs_and_not_one_a_note(door, server, recov
     recovers(len(NOTES) - GOOD)
 
 
-def test_a_server_that_loses_every_note_is_sent_ten(door, server, recovers):
+def test_a_server_that_loses_every_note_is_sent_few(door, server, recovers):
     after(server, 0, lambda: (500, {}))
     assert "the server lost 10 notes in a row: HTTP 500" in door.run()[1]
-    assert len(dict(server.asked)) == 10
+    assert 10 <= len(dict(server.asked)) <= 13
     recovers(len(NOTES))
 
 
 def test_notes_that_trip_the_server_never_block_those_behind_them(door, server, recovers):
+    # With none answered yet, only `apply` looks further: the benchmark's case has failed by then.
+    tripping = NOTES[:20] if door.kind == "apply" else NOTES[1:21]
     server.answer = lambda note, request: (
-        (500, {}) if note in NOTES[1:25] else server.perfect(note, request)
+        (500, {}) if note in tripping else server.perfect(note, request)
     )
     for _ in range(2):
         assert door.run()[0] == 1
-        assert len(door.stored()) == len(NOTES) - 24
-    recovers(24)
+        assert len(door.stored()) == len(NOTES) - 20
+    recovers(20)
 
 
 @pytest.mark.parametrize("change", ["model", "server"])

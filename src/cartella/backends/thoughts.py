@@ -1,5 +1,6 @@
 """Keep a model's thinking out of its answer, where the server left the two together."""
 
+import json
 from dataclasses import replace
 
 from cartella.backends.chat import Reply
@@ -13,6 +14,15 @@ TAGS = (
 )
 
 
+def _is_json(text: str) -> bool:
+    """Then any tag is inside a value."""
+    try:
+        json.loads(text)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
 def thoughts_apart(reply: Reply) -> Reply:
     content, thoughts = reply.content, [reply.thoughts]
     for opening, closing in TAGS:
@@ -22,6 +32,6 @@ def thoughts_apart(reply: Reply) -> Reply:
         blocks = [one.partition(closing) for one in rest]
         content = "".join([said, *(after for _, _, after in blocks)])
         thoughts += [opened, *(inside for inside, _, _ in blocks)]
-    if content == reply.content:
+    if content == reply.content or _is_json(reply.content):
         return reply
     return replace(reply, content=content.strip(), thoughts="".join(thoughts).strip())

@@ -6,10 +6,12 @@ A urllib3 pool knows one host, and reads no proxy settings, which apply even to 
 import json
 import os
 import re
+import ssl
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from http import HTTPStatus
 from typing import Any
 from urllib.parse import urlsplit
@@ -25,6 +27,8 @@ KEY_VARIABLE = "CARTELLA_API_KEY"
 CONNECT_SECONDS = 5
 LOOKUP_SECONDS = 30
 MOST_REPLY_MB = 16
+# Only when it is given a size does urllib3 notice a reply that ends early.
+PIECE_BYTES = 2**16
 TOO_LONG = re.compile(
     r"(input|model) length|context[ _](length|size|window)|too long", re.IGNORECASE
 )
@@ -66,7 +70,12 @@ class Connection:
         self._root = urlsplit(address.url).path
         self._headers = {"content-type": "application/json"}
         self._headers |= {} if self.kept_open else {"connection": "close"}
-        self._pool = urllib3.connection_from_url(address.url, maxsize=MOST_SLOTS, retries=False)
+        # Shared, or each new connection would be timed for reading the certificates.
+        tls = (
+            {"ssl_context": ssl.create_default_context()} if address.url.startswith("https") else {}
+        )
+        self._new_pool = partial(urllib3.connection_from_url, address.url, retries=False, **tls)
+        self._pool = self._new_pool(maxsize=MOST_SLOTS)
 
     def close(self) -> None:
         self._pool.close()
@@ -97,20 +106,24 @@ class Connection:
     def _exchange(self, path: str, body: object, seconds: float) -> Received:
         sent = None if body is None else json.dumps(body).encode()
         start, content = time.perf_counter(), bytearray()
-        with self._pool.urlopen(
-            "GET" if sent is None else "POST",
-            self._root + path,
-            sent,
-            self._headers | self.key,
-            redirect=False,  # a 307 would post the note to another address
-            timeout=urllib3.Timeout(connect=CONNECT_SECONDS, read=seconds),
-            preload_content=False,
-        ) as response:
+        # A server need not say that it will close a connection, so none is left to be used again.
+        with (
+            nullcontext(self._pool) if self.kept_open else self._new_pool() as pool,
+            pool.urlopen(
+                "GET" if sent is None else "POST",
+                self._root + path,
+                sent,
+                self._headers | self.key,
+                redirect=False,  # a 307 would post the note to another address
+                timeout=urllib3.Timeout(connect=CONNECT_SECONDS, read=seconds),
+                preload_content=False,
+            ) as response,
+        ):
             # That limits each wait, and would take a trickle or a flood for ever.
-            while piece := response.read1():
+            while piece := response.read1(PIECE_BYTES):
                 content += piece
                 if time.perf_counter() - start > seconds:
-                    raise ReadTimeoutError(self._pool, path, "the reply never ended")
+                    raise ReadTimeoutError(pool, path, "the reply never ended")
                 if len(content) > MOST_REPLY_MB * 2**20:
                     raise EndlessReplyError(f"the reply passed {MOST_REPLY_MB} MB")
         return Received(response.status, bytes(content), time.perf_counter() - start)

@@ -6,7 +6,6 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 
 from cartella.backends.chat import InstalledModel, Reply, Request, Status
-from cartella.backends.thoughts import thoughts_apart
 from cartella.corpus.source import Source
 from cartella.errors import UserError
 from cartella.run.generator import Generator
@@ -51,20 +50,33 @@ class Applier:
         second_try: bool = False,
     ) -> dict[str, Answer]:
         """By distinct note. Those that need no new reply go first, so the time left is true."""
-        stored, ask = (_twice(one) if second_try else one for one in (self._stored, self._ask))
+        attempt = self._answer_or_retry if second_try else self._answer
         distinct, found = list(dict.fromkeys(notes)), {}
         for note in tracked(distinct, len(distinct), "distinct notes", show):
             with suppress(NotStoredError):
-                found[note] = self._answer(note, stored)
+                found[note] = attempt(note, self._stored)
         # The server reuses the start that a request shares with the one before.
         left = sorted(note for note in distinct if note not in found)
+        if self._replies and left:
+            later = (self._system.request(left[len(left) * n // 4]) for n in (1, 2, 3))
+            self._replies.foresee(self._system, list(filter(None, later)))
         threads = min(self._replies.slots if self._replies else 1, len(left) or 1)
         asked = side_by_side(
-            lambda one: (one, self._answer(one, ask)), left, threads, ordered=False
+            lambda one: (one, attempt(one, self._ask)), left, threads, ordered=False
         )
         with closing(asked):
             found.update(tracked(asked, len(left), "notes put to the model", show))
         return found
+
+    def _answer_or_retry(self, note: str, ask: Ask) -> Answer:
+        """Once more, where an earlier run got no whole reply: a sick server can cause that.
+
+        The second reply has a key of its own, so that the benchmark still scores the first.
+        """
+        first = self._answer(note, ask)
+        if first.status in (Status.CUT_OFF, Status.EMPTY_REPLY) and first.replies[0].cached:
+            return self._answer(note, lambda request: ask(replace(request, repeat=SECOND_TRY)))
+        return first
 
     def _answer(self, note: str, ask: Ask) -> Answer:
         if len(note) > MAX_NOTE_LENGTH:
@@ -85,21 +97,6 @@ class Applier:
         if reply.given_up:
             raise UserError(f"{self._replies.model.tag}: {reply.problem}. {RESUME}")
         return reply
-
-
-def _twice(ask: Ask) -> Ask:
-    """Ask once more what an earlier run got no whole reply to: a sick server can cause that.
-
-    The second reply has a key of its own, so that the benchmark still scores the first.
-    """
-
-    def asking(request: Request) -> Reply:
-        first = ask(request)
-        spoilt = first.status is Status.CUT_OFF or not thoughts_apart(first).content.strip()
-        again = first.cached and spoilt and first.status is not Status.PROMPT_TOO_LONG
-        return ask(replace(request, repeat=SECOND_TRY)) if again else first
-
-    return asking
 
 
 def note_text(note: object, where: str) -> str:

@@ -9,8 +9,6 @@ from cartella.plugin.gate import gate_verdict
 from cartella.plugin.state import CELL, STATE, State
 
 LINES = pytest.StashKey[list[str]]()
-# A run of no more cases than this has them all in the drill-down.
-MOST_DRILLED = 20
 
 
 @pytest.hookimpl(wrapper=True, trylast=True)
@@ -77,6 +75,7 @@ def _missing(state: State, *, verbose: bool) -> list[str]:
 def _report(state: State) -> list[str]:
     from cartella.report.build import build_report
     from cartella.report.terminal import summary
+    from cartella.run.exam import MOST_DRILLED
 
     few = state.results if len(state.results) <= MOST_DRILLED else []
     report = build_report(state.study, [one.name for one in few], sat=state.exams)

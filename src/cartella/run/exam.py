@@ -23,8 +23,8 @@ from cartella.systems.baselines import FLOORS, baselines
 from cartella.systems.build import thinking_of
 from cartella.systems.system import System
 
-# A run of more cases than this has only its best in the drill-down.
-ANSWERS_KEPT = 20
+# A run of no more cases than this has them all in the drill-down, so their answers are kept.
+MOST_DRILLED = 20
 
 
 class Exam(Questions):
@@ -87,7 +87,7 @@ class Exam(Questions):
             "setup": self._setup(model, installed, load_seconds),
         }
         result = self._graded(model.id, answers).model_copy(update=identity)
-        if len(self._answers) < ANSWERS_KEPT:
+        if len(self._answers) < MOST_DRILLED:
             self._answers[result.key, result.replies_hash] = answers
         return result
 

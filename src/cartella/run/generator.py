@@ -1,6 +1,7 @@
 """Get one model's replies: from the store, or else from its line, and then into the store."""
 
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from cartella.backends.chat import PASSING_FAULTS, InstalledModel, Reply, Request
@@ -24,7 +25,8 @@ class _Streak:
     """The requests of one system that the server has lost in a row."""
 
     system: System
-    answered: Request | None = None
+    sound: Sequence[Request] = ()
+    """The last request that was answered; before any, some that may be."""
     lost: int = 0
     last: Reply | None = None
 
@@ -52,7 +54,7 @@ class Generator:
     def stored(self, request: Request, system: System) -> Reply | None:
         reply = trusted(self._store, self.model, request)
         if reply:
-            self._streak_of(system).answered = request
+            self._streak_of(system).sound = [request]
         elif self._untrusted:
             return self._untrusted.get(reply_key(self.model, request))
         return reply
@@ -75,6 +77,11 @@ class Generator:
                 self._untrusted[reply_key(self.model, request)] = reply
         return reply
 
+    def foresee(self, system: System, requests: Sequence[Request]) -> None:
+        """Requests from later in the run, to try before giving up on a start that all fails."""
+        streak = self._streak_of(system)
+        streak.sound = streak.sound or requests
+
     def _streak_of(self, system: System) -> _Streak:
         if self._streak is None or self._streak.system is not system:
             self._streak = _Streak(system)
@@ -87,15 +94,15 @@ class Generator:
         if reply.status in PASSING_FAULTS:
             streak.lost, streak.last = streak.lost + 1, reply
         else:
-            streak.lost, streak.answered = 0, request
+            streak.lost, streak.sound = 0, [request]
         return reply
 
     def _given_up(self, streak: _Streak) -> Reply | None:
         """A rerun meets in a row all the notes that trip the server, so a sound one decides."""
         with self._judging:
-            if streak.lost >= MOST_LOST and (sound := streak.answered):
-                streak.answered = None
-                self._send(sound, streak)
+            while streak.lost >= MOST_LOST and streak.sound:
+                trial, *streak.sound = streak.sound
+                self._send(trial, streak)
             if streak.lost < MOST_LOST or streak.last is None:
                 return None
             problem = f"the server lost {MOST_LOST} notes in a row: {streak.last.problem}"

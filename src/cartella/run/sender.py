@@ -8,7 +8,7 @@ from typing import Protocol
 
 import tenacity
 
-from cartella.backends.chat import PASSING_FAULTS, InstalledModel, Reply, Request, Server
+from cartella.backends.chat import PASSING_FAULTS, InstalledModel, Reply, Request, Server, Status
 from cartella.errors import UserError
 from cartella.run.window import certain_window, outgrew
 from cartella.study.roster import Limits
@@ -18,7 +18,6 @@ RESUME = "The replies so far are stored: run again to resume."
 PATIENCE = 3
 # A silent model gets this many more tries than a note: by default 15 s, enough for a restart.
 EXTRA_TRIES = 2
-PULSE = [{"role": "user", "content": "1"}]
 
 
 class Line(Protocol):
@@ -44,6 +43,7 @@ class Sender:
         self._server, self._model, self._limits, self._window = server, model, limits, window
         self._hardware = ""
         self._ours_to_unload = False
+        self._case: Request | None = None
         self._warmed_on: Request | None = None
         self._faults_in_a_row = 0
         self._down: Reply | None = None
@@ -79,7 +79,11 @@ class Sender:
         return reply
 
     def _prepare(self, warm_up: Request) -> None:
-        tag = self._model.tag
+        tag, last, self._case = self._model.tag, self._case, warm_up
+        # Each new case tries a silent model once, unless that would cost a time-out.
+        if self._down and self._down.status is not Status.TIMEOUT and warm_up != last:
+            fault = self._chat(_pulse(warm_up), self._window).status in PASSING_FAULTS
+            self._down = self._down if fault else None
         if self.load_seconds is None and not self._down:
             self._ours_to_unload |= not self._server.loaded(tag)
             start = time.perf_counter()
@@ -97,7 +101,7 @@ class Sender:
     def _take_pulse(self, warm_up: Request) -> None:
         """Tell a fault of one request from a model that answers none."""
         if not self._down:
-            self._demand(replace(_brief(warm_up), messages=PULSE), "stopped answering")
+            self._demand(_pulse(warm_up), "stopped answering")
             self._warmed_on = None
 
     def _demand(self, request: Request, failing: str) -> None:
@@ -145,6 +149,10 @@ class Sender:
         self._stopped = self._stopped or "the run has stopped."
         if self._ours_to_unload:
             self._server.unload(self._model.tag)
+
+
+def _pulse(warm_up: Request) -> Request:
+    return replace(_brief(warm_up), messages=[{"role": "user", "content": "1"}])
 
 
 def _brief(request: Request) -> Request:

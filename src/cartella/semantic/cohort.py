@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from cartella.errors import UserError
-from cartella.semantic.columns import NUMERIC, Column, Mask, column
+from cartella.semantic.columns import Column, Mask, column
 from cartella.semantic.job import Job, Show
 from cartella.semantic.values import field_named, read_values
 from cartella.study.codebook import Codebook
 from cartella.tables.table import counted
 
-CLINICAL = (*NUMERIC, "category", "condition")
+CLINICAL = ("number", "integer", "category", "condition")
 LEAST_NOTES, LEAST_FILLED = 30, 10
 # One value says nothing of how values go together.
 LEAST_VALUES = 2
