@@ -19,6 +19,6 @@ if __name__ == "__main__":
     if not PARTS.keys() >= set(sys.argv[1:]):
         sys.exit(f"The parts are: {', '.join(PARTS)}")
     for part in [PARTS[name] for name in sys.argv[1:]] or USUAL:
-        print(f"\n{part.__name__}", flush=True)
+        print(f"\n{part.__name__}")
         with tempfile.TemporaryDirectory() as folder:
             part(Path(folder), np.random.default_rng(2026))
