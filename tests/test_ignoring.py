@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from watched import git
 
+from cartella.corpus.notes import read_notes
 from cartella.study.scaffold import init_study
 from cartella.tables.ignoring import keep_out_of_git
 from cartella.tables.text import replacing
@@ -55,6 +56,13 @@ def test_only_that_file_is_ignored_and_it_is_said_once(repository, capsys, name,
     assert (
         capsys.readouterr().err == f"Added {name} to {EXCLUDE.resolve()}, so that git ignores it.\n"
     )
+
+
+def test_the_notes_that_are_read_are_ignored_too(repository):
+    Path("export.csv").write_text("text\nps f 3100\n")
+    assert git(".", "status", "--short") == "?? export.csv\n"
+    read_notes(Path("export.csv"))
+    assert git(".", "status", "--short") == ""
 
 
 def test_earlier_rules_stay_and_journals_go_with_their_database(repository):

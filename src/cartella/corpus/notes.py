@@ -9,6 +9,7 @@ from cartella.errors import UserError
 from cartella.study import columns
 from cartella.study.columns import ID, TEXT_NAMES
 from cartella.tables.cells import ABSENT, as_text, is_scalar
+from cartella.tables.ignoring import keep_out_of_git
 from cartella.tables.reading import read_table
 from cartella.tables.table import Sought, Table, counted
 
@@ -67,6 +68,9 @@ def read_notes(
     table = read_table(path, sought, sheet)
     if not table.rows and (table.kind == "json" or sought.score(table.columns)):
         raise UserError(f"{path}: holds no notes.")
+    # A domain's own files are synthetic, or private already.
+    if path.absolute().parent.parent.name != "fixtures":
+        keep_out_of_git(path)
     return notes_of(table, id_column, text_column)
 
 
