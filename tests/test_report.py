@@ -106,6 +106,11 @@ def test_the_page_in_chromium(page):
         page.emulate_media(color_scheme=scheme)
         return page.evaluate("getComputedStyle(document.body).backgroundColor")
 
+    def follow(link):
+        """A click returns before the next page is parsed, and the reads below do not wait."""
+        with page.expect_navigation():
+            page.get_by_role("link", name=link).click()
+
     assert models() == ["rules", "llama3-8b", "mistral-7b", "gemma3-4b", "copy", "empty"]
     assert page.locator("table.heat tbody td").all_inner_texts() == ["1.000", "1.000", "0.667"]
     page.get_by_role("button", name="s / note").click()
@@ -128,11 +133,11 @@ def test_the_page_in_chromium(page):
     assert (page.requested, page.complaints) == ([page.url], [])
 
     assert "of 3, but 2 more cannot be told from it" in page.locator(".verdicts").inner_text()
-    page.get_by_role("link", name="Analysis").click()
+    follow("Analysis")
     by_model = page.locator("figure", has_text="By model")
     assert by_model.locator("tbody tr td:last-child").all_inner_texts()[1] == ""
     assert by_model.locator("svg").is_visible()
-    page.get_by_role("link", name="Methods").click()
+    follow("Methods")
     assert page.get_by_role("heading", name="Statistical analysis").is_visible()
     assert (len(page.requested), page.complaints) == (3, [])
 
