@@ -12,6 +12,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from cartella.backends.chat import Reply, Status
+from cartella.errors import UserError
 from cartella.lexer.lexer import Lexer
 from cartella.lexer.spans import values_of
 from cartella.scoring import bleu_metrics, field_metrics, span_metrics, word_metrics
@@ -284,6 +285,13 @@ def test_written_texts_read_back(tmp_path_factory, suffix, pairs, comma):
     assert [[*map(as_text, row)] for row in back] == [
         [as_read(one, suffix) for one in row] for row in rows
     ]
+
+
+@pytest.mark.parametrize("text", ["_x0041_x0042_", "_x0041\x1b", "<r>_x000D_</r>", "<r>\x1b</r>"])
+def test_a_text_that_a_workbook_would_alter_is_refused(tmp_path, text):
+    with pytest.raises(UserError, match="row 2: has a cell that a spreadsheet would alter"):
+        write_table(tmp_path / "a.xlsx", ["text"], [[text]])
+    assert not any(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize("suffix", ["csv", "tsv", "xlsx", "parquet"])

@@ -1,5 +1,6 @@
 """Write an XLSX workbook whose texts stay text, and whose numbers and dates are such."""
 
+import re
 from collections.abc import Iterable, Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -19,6 +20,10 @@ MOST_ROWS, MOST_COLUMNS, LONGEST_TEXT = 1_048_576, 16_384, 32_767
 LARGEST_EXACT, FIRST_DAY = 10**15, (1900, 3)
 OTHER_FORMATS = "Write .csv or .parquet instead."
 NARROWEST, WIDEST, MEASURED_ROWS = 11, 60, 1000
+# A workbook spells a control character as `_x001B_`. The library misses such a code where it
+# shares its last `_` with the next, and escapes twice in a text that comes in pieces.
+CODE, CONTROL = "_x[0-9A-Fa-f]{4}", "[\0-\x08\x0b-\x1f\ufffe\uffff]"
+OVERLAPPING, ESCAPED = re.compile(f"{CODE}(?:{CODE}|{CONTROL})"), re.compile(f"{CODE}_|{CONTROL}")
 
 
 def check_fit(out: Path, table: Table, added_columns: int) -> None:
@@ -28,15 +33,25 @@ def check_fit(out: Path, table: Table, added_columns: int) -> None:
             + OTHER_FORMATS
         )
     for position, row in enumerate(table.rows):
-        if any(isinstance(cell, str) and len(cell) > LONGEST_TEXT for cell in row):
-            raise _too_long(table.where(position))
+        for cell in row:
+            if isinstance(cell, str) and (harm := _harm(cell)):
+                raise _unfit(table.where(position), harm)
 
 
-def _too_long(where: str) -> UserError:
-    return UserError(
-        f"{where}: has a cell that a spreadsheet would cut at {LONGEST_TEXT:,} characters. "
-        + OTHER_FORMATS
-    )
+def _harm(text: str) -> str:
+    """What a workbook would do to the text, if anything."""
+    if len(text) > LONGEST_TEXT:
+        return f"cut at {LONGEST_TEXT:,} characters"
+    altered = OVERLAPPING.search(text) or (_like_markup(text) and ESCAPED.search(text))
+    return "alter, for a control character or a code such as _x000D_" if altered else ""
+
+
+def _unfit(where: str, harm: str) -> UserError:
+    return UserError(f"{where}: has a cell that a spreadsheet would {harm}. {OTHER_FORMATS}")
+
+
+def _like_markup(text: str) -> bool:
+    return text.startswith("<r>") and text.endswith("</r>")
 
 
 def write_workbook(draft: Path, columns: list[str], rows: Iterable[Sequence[Cell]]) -> None:
@@ -56,8 +71,8 @@ def write_workbook(draft: Path, columns: list[str], rows: Iterable[Sequence[Cell
                 widths[at] = max(widths[at], len(as_text(cell)) + 1)
             if not isinstance(cell, str) and _write_typed(sheet, last, at, cell, styled):
                 continue
-            if len(text := as_text(cell)) > LONGEST_TEXT:
-                raise _too_long(f"{draft.name}, row {last + 1}")
+            if harm := _harm(text := as_text(cell)):
+                raise _unfit(f"{draft.name}, row {last + 1}", harm)
             if text:
                 _write_text(sheet, last, at, text)
     for at, needed in enumerate(widths):
@@ -71,7 +86,7 @@ def write_workbook(draft: Path, columns: list[str], rows: Iterable[Sequence[Cell
 
 
 def _write_text(sheet: Any, row: int, column: int, text: str, *style: Any) -> None:
-    if text.startswith("<r>") and text.endswith("</r>"):
+    if _like_markup(text):
         # The library takes such a text for its own markup, unless it comes in pieces.
         sheet.write_rich_string(row, column, text[:1], text[1:2], text[2:], *style)
     else:
