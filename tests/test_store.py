@@ -47,9 +47,9 @@ def test_everything_that_can_change_a_reply_changes_its_key():
 def test_a_reply_comes_back_whole_and_marked_cached(tmp_path):
     reply = Reply(Status.CUT_OFF, "è\n", "hm", 1.5, 0.1, 10, 20, 1024, "cpu", 1)
     with open_store(tmp_path / "s") as store:
-        store.put_reply(MODEL, REQUEST, reply)
+        store.put_reply(reply_key(MODEL, REQUEST), MODEL, REQUEST, reply)
     with open_store(tmp_path / "s") as store:
-        assert store.reply(MODEL, REQUEST) == replace(reply, cached=True)
+        assert store.reply(reply_key(MODEL, REQUEST)) == replace(reply, cached=True)
     assert (tmp_path / "s").stat().st_mode & 0o777 == 0o700
     assert (tmp_path / "s/store.sqlite").stat().st_mode & 0o777 == 0o600
 

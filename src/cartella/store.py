@@ -106,16 +106,16 @@ class Store:
         with self._lock:
             self._connection.close()
 
-    def reply(self, model: InstalledModel, request: Request) -> Reply | None:
+    def reply(self, key: str) -> Reply | None:
         query = f"SELECT {', '.join(REPLY_COLUMNS)} FROM replies WHERE key = ?"
-        for status, *rest in self._execute(query, reply_key(model, request)):
+        for status, *rest in self._execute(query, key):
             values = dict(zip(REPLY_COLUMNS[1:], rest, strict=True))
             return Reply(self._read(Status, status), **values, cached=True)
         return None
 
-    def put_reply(self, model: InstalledModel, request: Request, reply: Reply) -> None:
+    def put_reply(self, key: str, model: InstalledModel, request: Request, reply: Reply) -> None:
         row = {
-            "key": reply_key(model, request),
+            "key": key,
             "created": datetime.now(UTC).isoformat(timespec="seconds"),
             "model": model.tag,
             "digest": model.digest,

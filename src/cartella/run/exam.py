@@ -14,7 +14,7 @@ from cartella.run.result import Result, Scope, Setup, Timing, replies_hash, resu
 from cartella.scoring.audit import applied_name, audit_names
 from cartella.scoring.grader import DEFINITIONS_VERSION, GRADES_VERSION, Grader
 from cartella.statistics.bootstrap import Floats, Ratio, cluster_sums
-from cartella.store import Store
+from cartella.store import Store, reply_key
 from cartella.study.domain import Domain
 from cartella.study.folder import Study
 from cartella.study.roster import Encoder, Model
@@ -167,7 +167,7 @@ class Exam(Questions):
         same_requests = stored.requests_hash == self.requests_hash(system)
 
         def ask(position: int, request: Request) -> Reply:
-            if reply := self.store.reply(setup.installed, request):
+            if reply := self.store.reply(reply_key(setup.installed, request)):
                 return reply
             if not same_requests or (status := statuses[position]) not in PASSING_FAULTS:
                 raise UserError("a reply for the current notes, prompt and options is not stored.")

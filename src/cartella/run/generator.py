@@ -14,9 +14,9 @@ MOST_LOST = 10
 IGNORED = "the server did not hold a reply to its schema: the next run asks again"
 
 
-def trusted(store: Store, model: InstalledModel, request: Request) -> Reply | None:
+def trusted(store: Store, key: str, request: Request) -> Reply | None:
     """A reply outside its schema is the server's fault. It is kept to be shown, not reused."""
-    reply = store.reply(model, request)
+    reply = store.reply(key)
     return None if reply and ignores_schema(request, reply) else reply
 
 
@@ -52,16 +52,16 @@ class Generator:
         return self._line.load_seconds if self._line else None
 
     def stored(self, request: Request, system: System) -> Reply | None:
-        reply = trusted(self._store, self.model, request)
-        if reply:
-            self._streak_of(system).sound = [request]
-        elif self._untrusted:
-            return self._untrusted.get(reply_key(self.model, request))
-        return reply
+        return self._known(reply_key(self.model, request), request, self._streak_of(system))
+
+    def _known(self, key: str, request: Request, streak: _Streak) -> Reply | None:
+        if reply := trusted(self._store, key, request):
+            streak.sound = [request]
+        return reply or self._untrusted.get(key)
 
     def ask(self, request: Request, system: System) -> Reply:
-        streak = self._streak_of(system)
-        if known := self.stored(request, system) or self._given_up(streak):
+        key, streak = reply_key(self.model, request), self._streak_of(system)
+        if known := self._known(key, request, streak) or self._given_up(streak):
             return known
         reply = self._send(request, streak)
         if reply.status in PASSING_FAULTS:
@@ -69,12 +69,11 @@ class Generator:
         reply = reply if self._timed else replace(reply, seconds=None)
         with self._writing:
             # Where two threads sent one request, both use the reply that a rerun will find.
-            if self.slots > 1 and (stored := self.stored(request, system)):
+            if self.slots > 1 and (stored := self._known(key, request, streak)):
                 return stored
-            self._store.put_reply(self.model, request, reply)
+            self._store.put_reply(key, self.model, request, reply)
             if ignores_schema(request, reply):
-                reply = replace(reply, problem=IGNORED)
-                self._untrusted[reply_key(self.model, request)] = reply
+                reply = self._untrusted[key] = replace(reply, problem=IGNORED)
         return reply
 
     def foresee(self, system: System, requests: Sequence[Request]) -> None:

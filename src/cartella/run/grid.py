@@ -77,11 +77,10 @@ class Grid:
             exam, system = self.exams[cell.task], self.system(cell)
             replies, windows = [], {}
             for request in filter(None, (system.request(*one) for one in exam.questions)):
-                if reply := trusted(self.store, installed, request):
+                if reply := trusted(self.store, key := reply_key(installed, request), request):
                     replies.append(reply)
                 else:
-                    window = cell.model.prompted and likely_window(installed, request)
-                    windows[reply_key(installed, request)] = window
+                    windows[key] = cell.model.prompted and likely_window(installed, request)
             self.progress.expect((name, cell.task), len(windows.keys() - counted))
             counted.update(windows)
             self._windows[name] = max([self._windows[name], *windows.values()])
@@ -112,7 +111,8 @@ class Grid:
         system, installed = self.system(cell), self.installed[cell.model.id]
 
         def ask(request: Request) -> Reply:
-            return trusted(self.store, installed, request) or Reply(Status.SERVER_ERROR)
+            reply = trusted(self.store, reply_key(installed, request), request)
+            return reply or Reply(Status.SERVER_ERROR)
 
         answers = self.exams[cell.task].sit(system, ask)
         return all(reply.cached for one in answers for reply in one.replies)

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from cartella.scoring.fields import field_metrics
 from cartella.scoring.spans import span_metrics
-from cartella.scoring.words import word_metrics
+from cartella.scoring.words import TEXTS_KEPT, word_metrics
 from cartella.statistics.bootstrap import Ratio
 from cartella.study.codebook import Codebook
 from cartella.study.gold import Note
@@ -58,6 +58,6 @@ def _intact(note: Note, answer: Answer) -> Ratio:
     return (wanted & _figures(answer.corrected)).total(), wanted.total()
 
 
-@lru_cache(maxsize=4)  # as given and as applied are mostly one text
+@lru_cache(TEXTS_KEPT)
 def _figures(text: str) -> Counter[str]:
     return Counter(one[0].replace(",", ".") for one in FIGURE.finditer(text.translate(DASHES)))

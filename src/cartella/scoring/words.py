@@ -15,6 +15,8 @@ from cartella.study.values import DASHES
 from cartella.systems.answer import Answer
 
 BLEU_ORDERS = (1, 2, 3, 4)
+# Each metric of each system asks about the same gold, and many about the same answer.
+TEXTS_KEPT = 4096
 TOKEN = re.compile(
     r"""
     (?: (?<!\d) [+-] (?=\d) )?            # a sign, unless it joins two numbers, as in 8-9
@@ -24,7 +26,7 @@ TOKEN = re.compile(
 )
 
 
-@lru_cache(maxsize=8)  # one note's metrics and checks all ask
+@lru_cache(TEXTS_KEPT)
 def tokens(text: str) -> Sequence[str]:
     """Lower case, accents kept, punctuation dropped. A fused `peso3000` stays one wrong word."""
     return TOKEN.findall(unicodedata.normalize("NFC", text).lower().translate(DASHES))
@@ -39,11 +41,12 @@ def written_words(text: str) -> list[tuple[str, str]]:
     return words or [("", text)] * bool(text)
 
 
-@lru_cache(maxsize=8)
+@lru_cache(TEXTS_KEPT)
 def word_counts(answer: str, gold: str) -> Confusion:
     """Words matched by frequency: each surplus occurrence is an error."""
-    given, wanted = Counter(tokens(answer)), Counter(tokens(gold))
-    return Confusion((given & wanted).total(), (given - wanted).total(), (wanted - given).total())
+    given, wanted = tokens(answer), tokens(gold)
+    matched = (Counter(given) & Counter(wanted)).total()
+    return Confusion(matched, len(given) - matched, len(wanted) - matched)
 
 
 def _nothing_to_say(note: Note, answer: Answer) -> float:
