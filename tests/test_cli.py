@@ -84,6 +84,31 @@ def test_bad_answers_get_one_line_and_exit_2(score, answers, message):
     assert SECRET not in result.stderr
 
 
+WRONG_TASK = "task 'extration'. Did you mean 'extraction'? Valid: correction, extraction, ner."
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        *(
+            (f"{one} extration", WRONG_TASK)
+            for one in ("race", "freeze", "apply", "score", "compare")
+        ),
+        ("sample notes.csv --task=extration", WRONG_TASK),
+        ("annotate notes.csv --task=ner --task=extration", WRONG_TASK),
+        ("annotate notes.csv --language=fr", "language 'fr'. Valid: it, en."),
+        *(
+            (f"{one} --split=train", "split 'train'. Valid: dev, test.")
+            for one in ("score ner", "ner import a.json", "ner export a.jsonl")
+        ),
+        ("ner train bert", "kind of tagger 'bert'. Valid: dictionary, spacy, flair, crf."),
+    ],
+)
+def test_a_wrong_name_gets_one_line_with_the_valid_ones(tmp_path, command, message):
+    result = cartella(*command.split(), cwd=tmp_path)
+    assert (result.returncode, result.stderr) == (2, f"cartella: unknown {message}\n")
+
+
 def test_init_never_overwrites(tmp_path):
     (tmp_path / "conftest.py").write_text("mine")
     result = cartella("init", tmp_path)

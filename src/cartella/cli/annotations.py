@@ -12,6 +12,7 @@ from cartella.cli.options import (
     NotesFile,
     Sheet,
     TextColumn,
+    split_named,
     this_study,
 )
 from cartella.errors import UserError
@@ -42,7 +43,10 @@ def import_(
         typer.Option(metavar="A,B", help="Only these were labelled. The rest are unscored."),
     ] = None,
     split: Annotated[
-        Split | None, typer.Option(help="Of every note. Default: its own, or 80/20 by patient.")
+        Split | None,
+        typer.Option(
+            help="Of every note. Default: its own, or 80/20 by patient.", parser=split_named
+        ),
     ] = None,
     label: Annotated[
         list[str] | None,
@@ -81,7 +85,9 @@ def export(
         str | None,
         typer.Option(metavar="TAG", help="Add the predictions of rules, or of tagger:NAME."),
     ] = None,
-    split: Annotated[Split | None, typer.Option(help="Only the notes of this split.")] = None,
+    split: Annotated[
+        Split | None, typer.Option(help="Only the notes of this split.", parser=split_named)
+    ] = None,
     id_column: IdColumn = None,
     text_column: TextColumn = None,
     group_column: GroupColumn = None,

@@ -7,7 +7,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cartella.cli.options import AsJson, Cosine, Domain, Encoders, Gold, OneSplit, this_study
+from cartella.cli.options import (
+    AsJson,
+    Cosine,
+    Domain,
+    Encoders,
+    Gold,
+    OneSplit,
+    OneTask,
+    this_study,
+)
 from cartella.study.names import DEFAULT_DOMAIN, Split
 from cartella.study.tasks import Task
 
@@ -23,7 +32,7 @@ Fields = Annotated[
 
 
 def score(
-    task: Task,
+    task: OneTask,
     *,
     gold: Gold,
     answers: Annotated[Path, typer.Option(help="Answers, matched by id.")],
@@ -65,7 +74,7 @@ def score(
 
 
 def compare(
-    task: Task,
+    task: OneTask,
     a: Annotated[Path, typer.Argument(help="Answers, matched by id.")],
     b: Annotated[Path, typer.Argument(help="Other answers to the same notes.")],
     *,

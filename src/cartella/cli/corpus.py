@@ -5,13 +5,21 @@ from typing import Annotated
 
 import typer
 
-from cartella.cli.options import Domain, Host, IdColumn, NotesFile, Sheet, TextColumn, this_study
+from cartella.cli.options import (
+    Domain,
+    Host,
+    IdColumn,
+    NotesFile,
+    OneTask,
+    Sheet,
+    TextColumn,
+    this_study,
+)
 from cartella.study.names import DEFAULT_DOMAIN
-from cartella.study.tasks import Task
 
 
 def apply(
-    task: Task,
+    task: OneTask,
     notes: NotesFile,
     *,
     out: Annotated[

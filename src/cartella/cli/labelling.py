@@ -2,7 +2,7 @@
 
 import shlex
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 import typer
 
@@ -14,6 +14,8 @@ from cartella.cli.options import (
     NotesFile,
     Sheet,
     TextColumn,
+    one_of,
+    task_named,
     this_study,
 )
 from cartella.errors import UserError
@@ -25,8 +27,12 @@ Port = Annotated[
     int | None,
     typer.Option(min=0, max=65535, metavar="N", help="On 127.0.0.1. Default: the same each time."),
 ]
+Languages = Literal["it", "en"]
 Language = Annotated[
-    Literal["it", "en"] | None, typer.Option(help="Of the page. Default: the codebook's.")
+    Languages | None,
+    typer.Option(
+        help="Of the page. Default: the codebook's.", parser=one_of("language", get_args(Languages))
+    ),
 ]
 Browser = Annotated[bool, typer.Option(help="Open the link, as well as print it.")]
 # Longest, random and disagreed.
@@ -54,7 +60,9 @@ def sample(
     ] = False,
     test_share: Annotated[float, typer.Option(metavar="SHARE", help="From 0 to 1.")] = 0.5,
     seed: int = 0,
-    task: Annotated[Task, typer.Option(help="What the systems disagree on.")] = Task.EXTRACTION,
+    task: Annotated[
+        Task, typer.Option(help="What the systems disagree on.", parser=task_named)
+    ] = Task.EXTRACTION,
     model: Annotated[
         list[str] | None,
         typer.Option(metavar="TAG", help="Set against the rules. Default: the frozen choice."),
@@ -106,7 +114,10 @@ def annotate(
     *,
     task: Annotated[
         list[Task] | None,
-        typer.Option(help="Only this. Repeatable. Default: all, with spans where any is marked."),
+        typer.Option(
+            help="Only this. Repeatable. Default: all, with spans where any is marked.",
+            parser=task_named,
+        ),
     ] = None,
     everything: Annotated[
         bool, typer.Option("--all", help="Every distinct note, and not only the sample.")

@@ -1,22 +1,41 @@
 """What several commands share: options, and the study that they are run in."""
 
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, get_args
 
 import typer
 
+from cartella.errors import UserError, unknown
 from cartella.study.names import Split
+from cartella.study.tasks import Task
 
 if TYPE_CHECKING:
     from cartella.study.folder import Study
 
+
+def one_of(kind: str, valid: Iterable[str]) -> Callable[[str], str]:
+    """Parses a parameter with fixed names, so that a wrong one reads as any unknown name does."""
+    by_name = {str(one): one for one in valid}
+
+    def parse(name: str) -> str:
+        if name not in by_name:
+            raise UserError(unknown(kind, name, by_name))
+        return by_name[name]
+
+    return parse
+
+
+task_named, split_named = one_of("task", Task), one_of("split", get_args(Split))
+
+OneTask = Annotated[Task, typer.Argument(parser=task_named)]
 Domain = Annotated[str, typer.Option(help="A folder of fixtures/.")]
 Host = Annotated[
     str | None,
     typer.Option(metavar="URL", help="The model server: Ollama, or an OpenAI-compatible one."),
 ]
 Gold = Annotated[Path, typer.Option(help="Gold notes: a table, or JSON Lines.")]
-OneSplit = Annotated[Split | None, typer.Option(help="Score only this split.")]
+OneSplit = Annotated[Split | None, typer.Option(help="Score only this split.", parser=split_named)]
 Cosine = Annotated[bool, typer.Option("--cosine", help="Add the default encoders.")]
 Encoders = Annotated[list[str] | None, typer.Option(help="Add this encoder.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]

@@ -7,9 +7,9 @@ from typing import Annotated
 
 import typer
 
-from cartella.cli.options import AsJson, Domain, OneSplit, this_study
+from cartella.cli.options import AsJson, Domain, OneSplit, one_of, this_study
 from cartella.study.names import DEFAULT_DOMAIN
-from cartella.taggers.names import DEFAULT_PRESET, MOST_EPOCHS, Kind
+from cartella.taggers.names import DEFAULT_PRESET, KINDS, MOST_EPOCHS, Kind
 
 ANNOTATIONS = "Gold JSON Lines, IOB2, or a Label Studio export."
 Annotator = Annotated[
@@ -18,7 +18,7 @@ Annotator = Annotated[
 
 
 def train(
-    kind: Kind,
+    kind: Annotated[Kind, typer.Argument(parser=one_of("kind of tagger", KINDS))],
     *,
     domain: Domain = DEFAULT_DOMAIN,
     name: Annotated[str | None, typer.Option(help="Default: the kind.")] = None,
