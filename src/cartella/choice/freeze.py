@@ -6,8 +6,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from cartella.errors import UserError
-from cartella.report.boards import Board, Row, best_of
+from cartella.report.boards import Board
 from cartella.report.holdout import holdout
+from cartella.report.rows import Row, best_of
 from cartella.run.frozen import Certificate, Frozen, Pin, frozen_path, read_frozen, write_frozen
 from cartella.run.grid import open_grid
 from cartella.run.looks import count_looks

@@ -2,8 +2,9 @@
 
 from cartella.choice.freeze import Candidate
 from cartella.choice.race import RaceOutcome
-from cartella.report.boards import Board, Row
+from cartella.report.boards import Board
 from cartella.report.holdout import times
+from cartella.report.rows import Row
 from cartella.run.frozen import Certificate
 from cartella.run.result import Result
 from cartella.study.flags import flags

@@ -4,7 +4,17 @@ from typing import Annotated
 
 import typer
 
-from cartella.cli.options import Domain, Host, Models, Notes, Prompts, Sampling, this_study
+from cartella.cli.options import (
+    Domain,
+    Host,
+    Models,
+    Notes,
+    OneTask,
+    Prompts,
+    Sampling,
+    task_named,
+    this_study,
+)
 from cartella.errors import UserError
 from cartella.study.flags import flags
 from cartella.study.names import DEFAULT_DOMAIN, DEFAULT_SAMPLING
@@ -12,7 +22,7 @@ from cartella.study.tasks import Task
 
 
 def race(
-    task: Task,
+    task: OneTask,
     *,
     model: Models = None,
     prompt: Prompts = None,
@@ -24,8 +34,8 @@ def race(
     """Find the best model and prompt on dev, dropping those that are clearly behind."""
     from cartella.choice.race import run_race
     from cartella.choice.terminal import race_lines, winner_lines
-    from cartella.report.boards import best_of
     from cartella.report.build import build_report
+    from cartella.report.rows import best_of
     from cartella.report.terminal import summary
     from cartella.run.request import RunOptions
     from cartella.tables.terminal import status_line
@@ -47,7 +57,9 @@ def race(
 
 
 def freeze(
-    task: Annotated[Task | None, typer.Argument(help="Default: each task with results.")] = None,
+    task: Annotated[
+        Task | None, typer.Argument(help="Default: each task with results.", parser=task_named)
+    ] = None,
     *,
     model: Models = None,
     prompt: Prompts = None,

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from cartella.report.averages import Averages
-from cartella.report.boards import Board, Row
+from cartella.report.boards import Board
 from cartella.report.features import feature_tables
+from cartella.report.rows import Row
 from cartella.report.table import DIFFERENCE, SECONDS, Line, Table
 from cartella.statistics.bootstrap import ratio
 from cartella.statistics.paired import p_text

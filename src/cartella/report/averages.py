@@ -8,7 +8,8 @@ from functools import cached_property
 from statistics import fmean
 
 from cartella.report.blocks import blocks
-from cartella.report.boards import Board, Row
+from cartella.report.boards import Board
+from cartella.report.rows import Row
 from cartella.report.table import DIFFERENCE, SECONDS, Line, Table
 from cartella.statistics.bootstrap import Blend, Resampled
 from cartella.study.roster import UNLISTED

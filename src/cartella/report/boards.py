@@ -1,6 +1,5 @@
-"""A board: the results that were asked the same notes, ranked and tested against their best."""
+"""A board: the results that were asked the same notes, and what the report says of them."""
 
-import math
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -8,12 +7,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from cartella.report.annotators import Annotators, annotators
+from cartella.report.rows import Row, pareto_front, ranking, result_sums
 from cartella.run.exam import Exam
 from cartella.run.result import Result, Scope
 from cartella.scoring.scorecard import Scorecard
-from cartella.statistics.bootstrap import Estimate, Floats
 from cartella.statistics.paired import Comparison, compare
-from cartella.statistics.ranking import Resolution, Standing, resolution, standings
+from cartella.statistics.ranking import Resolution, resolution
 from cartella.study.names import DEFAULT_DOMAIN, DEFAULT_SAMPLING
 from cartella.study.roster import TAGGER
 from cartella.taggers.saved import Card
@@ -22,37 +21,6 @@ MENTIONED = "mentioned_f1"
 BUILT_IN = re.compile(
     "(word|foef|exact|norm|mentioned|span)_(accuracy|precision|recall|f1)|bleu_[1-4]"
 )
-
-
-@dataclass(frozen=True, eq=False)
-class Row:
-    result: Result
-    headline: Estimate
-    applied: Estimate
-    rank: int | None
-    """None for a baseline. Equal values share a rank."""
-    misses: list[str]
-    verdict: str
-    timed_alike: bool
-    """Whether its timings all come from the board's hardware, and so can be ranked."""
-    earlier_digest: bool
-    standing: Standing
-
-    @property
-    def seconds(self) -> float | None:
-        """Per note, where it can be ranked."""
-        return self.result.timing.per_note.value if self.timed_alike else None
-
-    @property
-    def place(self) -> str:
-        """Against the best model and prompt. Only a baseline can be ahead of that."""
-        if self.rank == 1:
-            return "best"
-        if self.result.unanswered:
-            return "unjudged"
-        if self.standing.tied:
-            return "tied"
-        return "ahead" if (self.standing.difference.value or 0) > 0 else "behind"
 
 
 @dataclass(frozen=True, eq=False)
@@ -163,39 +131,7 @@ class Board:
 
     @cached_property
     def rows(self) -> list[Row]:
-        """Best first, with the baselines where their scores put them."""
-
-        def value(result: Result) -> float:
-            return result.grades.estimates[self.scorecard.headline].value or 0
-
-        by_age = sorted(self.results, key=lambda one: one.finished)
-        newest = {one.model: one.setup.installed.digest for one in by_age if one.setup}
-        run = {one.model for one in self.results if one.by_rules}
-        everyone = sorted(
-            [*(one for one in self.exam.baselines if one.model not in run), *self.results],
-            key=lambda one: (-value(one), bool(one.setup), one.model, one.prompt),
-        )
-        best = next(position for position, one in enumerate(everyone) if one.setup)
-        rows = []
-        for one, standing in zip(everyone, standings(self._sums(everyone), best), strict=True):
-            misses = self.exam.misses(one) if one.setup else []
-            ahead = sum(value(other) > value(one) for other in self.results)
-            rows.append(
-                Row(
-                    result=one,
-                    headline=one.grades.estimates[self.scorecard.headline],
-                    applied=one.grades.estimates[self.exam.applied],
-                    rank=ahead + 1 if one.setup else None,
-                    misses=misses,
-                    verdict=_verdict(one, misses),
-                    timed_alike=one.timing.hardware in ([], [self.hardware]),
-                    earlier_digest=bool(
-                        one.setup and one.setup.installed.digest != newest[one.model]
-                    ),
-                    standing=standing,
-                )
-            )
-        return rows
+        return ranking(self.exam, self.results, self.hardware)
 
     @property
     def rules(self) -> Row:
@@ -205,14 +141,9 @@ class Board:
     def against_rules(self) -> dict[Row, Comparison]:
         """Each configuration as applied, minus the rules."""
         rows = [row for row in self.ranked if row is not self.rules]
-        sums = self._sums([row.result for row in (self.rules, *rows)], self.exam.applied)
+        results = [row.result for row in (self.rules, *rows)]
+        sums = result_sums(self.exam, results, self.exam.applied)
         return dict(zip(rows, compare(sums[:, [0] * len(rows)], sums[:, 1:]), strict=True))
-
-    def _sums(self, results: Sequence[Result], metric: str = "") -> Floats:
-        counts = [one.grades.counts[metric or self.exam.headline] for one in results]
-        # A baseline is asked once, since it always answers the same.
-        answers = self.notes * self.scope.repeats
-        return self.exam.sums([one * (answers // len(one)) for one in counts])
 
     @cached_property
     def ranked(self) -> list[Row]:
@@ -229,27 +160,9 @@ class Board:
 
     @cached_property
     def resolution(self) -> Resolution | None:
-        return resolution(self._sums([row.result for row in self.ranked]), self.notes)
+        results = [row.result for row in self.ranked]
+        return resolution(result_sums(self.exam, results, self.exam.headline), self.notes)
 
     @cached_property
     def front(self) -> list[Row]:
-        """The Pareto front, quickest first: no other row is both as good and as quick."""
-        timed = [row for row in self.ranked if row.seconds and not row.result.unanswered]
-        front: list[Row] = []
-        for row in sorted(timed, key=lambda row: (row.seconds, row.rank)):
-            if not front or (row.rank or 0) < (front[-1].rank or 0):
-                front.append(row)
-        return front
-
-
-def _verdict(result: Result, misses: list[str]) -> str:
-    if result.setup is None:
-        return "baseline"
-    if result.unanswered:
-        return "incomplete"
-    return "misses" if misses else "meets"
-
-
-def best_of(rows: Sequence[Row]) -> Row:
-    """The highest score as applied; of equal scores, the quickest."""
-    return min(rows, key=lambda row: (-(row.applied.value or 0), row.seconds or math.inf))
+        return pareto_front(self.ranked)

@@ -5,8 +5,9 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from cartella.report.boards import Board, Row
+from cartella.report.boards import Board
 from cartella.report.drawing import COLOURS, INK, Drawing, canvas, svg_of, time_axis
+from cartella.report.rows import Row
 from cartella.report.table import SECONDS, Table
 from cartella.statistics.bootstrap import Estimate
 

@@ -6,8 +6,9 @@ from contextlib import suppress
 from rapidfuzz.distance import Indel
 
 from cartella.errors import UserError
-from cartella.report.boards import Board, Row
+from cartella.report.boards import Board
 from cartella.report.features import field_line
+from cartella.report.rows import Row
 from cartella.report.table import shown
 from cartella.scoring.fields import outcomes
 from cartella.scoring.spans import span_pair

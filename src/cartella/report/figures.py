@@ -4,7 +4,8 @@ import math
 from collections.abc import Iterator
 from dataclasses import asdict
 
-from cartella.report.boards import Board, Row
+from cartella.report.boards import Board
+from cartella.report.rows import Row
 from cartella.statistics.bootstrap import Estimate, Ratio
 from cartella.tables.sheet import csv_text
 

@@ -10,7 +10,8 @@ import jinja2
 
 from cartella import __version__
 from cartella.errors import UserError
-from cartella.report.boards import Board, Row
+from cartella.report.boards import Board
+from cartella.report.rows import Row
 from cartella.report.table import seconds_format, shown
 from cartella.run.result import Setup
 from cartella.scoring.words import bleu_signature
