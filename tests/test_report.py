@@ -29,6 +29,13 @@ def test_runs_add_up_and_a_quick_try_does_not_hide_a_full_one(bench, study):
         assert words in page_text(study)
 
 
+def test_a_heat_map_needs_two_configurations(bench, study):
+    bench(prompts=["basic"])
+    assert '<table class="heat">' not in page_text(study)
+    bench(prompts=["field_desc"])
+    assert '<table class="heat">' in page_text(study)
+
+
 def test_a_corrected_label_is_scored_again_with_no_server(bench, study, server):
     bench(prompts=["basic"])
     server.seen.clear()
