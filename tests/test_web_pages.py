@@ -10,7 +10,7 @@ import pytest
 from forked import run_pytest
 from helpers import SECRET, figures, in_process, wait_until
 from playwright.sync_api import expect
-from served import BOOK, read_lines, write_csv
+from served import BOOK, at_annotate, read_lines, write_csv
 
 HEADER = ["id", "nota", "split"]
 expect.set_options(timeout=20_000)
@@ -38,6 +38,8 @@ def enter(page, who):
     expect(page.locator("#who-name")).to_be_focused()
     page.keyboard.type(f"{who}\n")
     expect(page.locator("#who")).to_have_text(who)
+    # The name can show before the first note does, and until then keys are held back.
+    expect(page.locator(".sheet, .overview")).to_be_visible()
 
 
 def at(page, position):
@@ -76,6 +78,12 @@ def confirm_unchanged(page):
 
 def saved(page):
     expect(page.locator("#saved")).to_have_attribute("data-state", "saved")
+
+
+def blind(page):
+    """To what other tabs type. Once a look has failed, no earlier one is still on its way."""
+    with page.expect_event("requestfailed"):
+        page.route("**/api/look", lambda route: route.abort())
 
 
 def test_from_a_csv_through_a_killed_server_to_a_benchmark(serve, visit):
@@ -143,7 +151,7 @@ def test_what_is_typed_with_no_server_outlives_the_tab_and_is_not_stored_in_the_
     page = visit(serve("annotate", "notes.csv", "--no-browser"))
     at(page, 2)
     expect(page.locator("#corrected")).to_have_value(SECRET)
-    assert page.evaluate("localStorage.length") == 0
+    wait_until(lambda: page.evaluate("localStorage.length") == 0)
 
 
 def test_a_save_that_the_disk_refuses_is_shown_and_sent_again(serve, visit):
@@ -168,7 +176,7 @@ def test_two_tabs_show_both_values_and_confirm_neither_unseen(serve, visit):
     at(one, 1), at(other, 1)
     fill_in(one, sesso="f")
     expect(field(other, "sesso")).to_have_value("f")
-    other.route("**/api/look", lambda route: route.abort())
+    blind(other)
     fill_in(one, pH="7,1")
     saved(one)
     fill_in(other, pH="7,3")
@@ -177,6 +185,49 @@ def test_two_tabs_show_both_values_and_confirm_neither_unseen(serve, visit):
     press(other, "Alt+a", "Control+Enter")
     wait_until(read_lines)
     assert read_lines()[0]["fields"] == {"pH": "7.1", "sesso": "F"}
+
+
+def test_an_offer_is_not_dressed_up_as_a_value_that_it_is_not(serve, visit):
+    write_csv("notes.csv", HEADER, [["a", "ps", "dev"]])
+    app = serve("annotate", "notes.csv", "--no-browser", "--task=extraction", "--language=en")
+    one, other = visit(app), visit(app)
+    blind(other)
+    fill_in(one, peso_neonato="3180")
+    saved(one)
+    fill_in(other, peso_neonato="2900")
+    expect(other.locator(".offer.displaced span")).to_have_text("3180")
+    spoken = """async (offers) => {
+        const { spoken } = await import("/static/words.js");
+        return offers.map(([type, value]) => spoken({}, { type, unit: "kg" }, value));
+    }"""
+    untidy = [["date", "3/4/21"], ["date", "2021-04-03"], ["number", "3100 g"]]
+    assert one.evaluate(spoken, untidy) == [value for _, value in untidy]
+    assert one.evaluate(spoken, [["date", "03/04/2021"]]) == ["Apr 3, 2021"]
+
+
+def test_an_edit_to_a_confirmed_step_stops_a_change_of_language_whole(serve, visit):
+    write_csv("notes.csv", HEADER, [["a", "ps", "dev"]])
+    page = visit(serve("annotate", "notes.csv", "--no-browser", "--language=en"))
+    page.keyboard.type("x")
+    press(page, "Control+Enter")
+    expect(field(page, "codice_ambulatoriale")).to_be_focused()
+    press(page, "Alt+c", "y", "Alt+l")
+    expect(page.locator(".correction .problem")).to_contain_text("Confirm it again")
+    expect(page.locator("#overview")).to_have_text("Overview")
+
+
+def test_the_history_names_no_edit_to_a_step_that_is_not_asked(serve, visit):
+    write_csv("notes.csv", HEADER, [["a", "ps f", "dev"]])
+    with at_annotate() as person:
+        (anna := person()).open()
+        assert anna.confirm("extraction", sesso="f")
+        anna.type(corrected="parto")
+    page = visit(
+        serve("annotate", "notes.csv", "--no-browser", "--task=correction", "--language=en")
+    )
+    press(page, "Alt+h")
+    expect(page.locator("dialog td:nth-child(3)")).to_have_text(["Correction", "Values"])
+    expect(page.locator("dialog td:nth-child(4)")).to_have_text(["parto", "confirmed"])
 
 
 def test_markup_is_text_and_spans_are_marked_by_keys(serve, visit):
@@ -195,7 +246,9 @@ def test_markup_is_text_and_spans_are_marked_by_keys(serve, visit):
     press(page, "Home", "Delete", "Alt+h")
     expect(page.locator("dialog")).to_contain_text("🙂 < → Medico")
     assert page.locator("body :is(script, img, i)").count() == 0
-    press(page, "Escape", "Control+Enter")
+    press(page, "Escape")
+    expect(page.locator("dialog")).to_be_hidden()
+    press(page, "Control+Enter")
     wait_until(read_lines)
     spans = [(one["label"], text[one["start"] : one["end"]]) for one in read_lines()[0]["spans"]]
     assert spans == [("apgar1", "8"), ("apgar2", "9")]
@@ -298,9 +351,12 @@ def test_through_review_to_a_changed_table_and_its_error_rate(serve, visit):
     press(page, "Control+Enter")
     at(page, 2)
     press(page, "Alt+q")
+    at(page, 1)
     expect(page.locator("#note mark.evidence")).to_have_count(3)
-    fill_in(page, sesso="m")
+    fill_in(page, sesso="")
     expect(page.locator("#note mark.lit")).to_have_text("f")
+    page.keyboard.type("m")
+    expect(page.locator("#note mark.lit")).to_have_count(0)
     press(page, "Control+Enter")
     at(page, 2)
     confirm_unchanged(page)
@@ -321,6 +377,7 @@ def test_in_a_narrow_window_the_button_that_confirms_stays_in_its_box(serve, vis
     write_csv("notes.csv", HEADER, [["a", "ps", "dev"]])
     page = visit(serve("annotate", "notes.csv", "--no-browser"))
     page.set_viewport_size({"width": 1200, "height": 700})
+    wait_until(lambda: page.evaluate("innerWidth") == 1200)
     expect(page.locator("#corrected")).to_be_focused()
     box, button = (page.locator(f".correction{one}").bounding_box() for one in ("", " .primary"))
     assert button["x"] + button["width"] < box["x"] + box["width"]

@@ -116,6 +116,7 @@ function askName() {
 }
 
 async function switchLanguage() {
+  if (!leave()) return;
   await speak(Object.keys(LANGUAGES).find((one) => one !== language));
   bar = new Bar(setup, actions);
   if (page.sheet) await go(page.desk, page.sheet.view.position);

@@ -32,7 +32,7 @@ export class Correction {
       this.box.setSelectionRange(caret, caret);
     }
     this.box.placeholder = typed[KEY] === null ? t("entry.undecided") : "";
-    showOffers(this.offers, this.sheet, KEY, (value, all) =>
+    showOffers(this.offers, this.sheet, KEY, ({ value }, all) =>
       wordsNotIn(value, all.find((one) => one.value !== value)?.value ?? view.text));
   }
 

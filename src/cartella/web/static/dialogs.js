@@ -27,11 +27,15 @@ export function showHelp(form) {
       rules.length > 0 && [h("h3", {}, t("help.rules")), h("ul", {}, rules.map((one) => h("li", {}, one)))])));
 }
 
-export function showHistory(sheet, changes) {
+const EVENT = /^(done|skipped|suggested)\b/;
+
+/** Without the edits to steps and fields that this screen does not have. */
+export function showHistory(sheet, all) {
+  const changes = all.filter(({ key }) => EVENT.test(key) || key in sheet.typed);
   const row = ({ at, who, key, value, origin }) => {
     const [kind, task] = key.split(":");
     const when = new Date(at).toLocaleString(language, { dateStyle: "short", timeStyle: "medium" });
-    if (!(key in sheet.typed)) {
+    if (EVENT.test(key)) {
       return [when, who, task ? t(`task.${task}`) : "", t(`history.${kind}.${value ? "on" : "off"}`, { name: value }), ""];
     }
     const restore = () => {

@@ -73,7 +73,8 @@ export class Form {
       const repeats = (field.type === "text" && entry.state === "value") || (field.type === "joined" && stated);
       const text = repeats ? "" : said;
       if (reading.title !== text) reading.textContent = reading.title = text;
-      showOffers(offers, this.sheet, key, (value) => spoken(this.form, field, value));
+      // Another tab's value is as it was typed: `3180` there is not 3180 kg.
+      showOffers(offers, this.sheet, key, ({ value, displaced }) => (displaced ? value : spoken(this.form, field, value)));
     }
   }
 

@@ -3,7 +3,7 @@
 import { fill, h } from "./dom.js";
 
 /** A mark is `{start, end, kind}`. They may overlap. */
-export function markedText(text, marks) {
+function markedText(text, marks) {
   const letters = [...text];
   const cuts = [...new Set([0, letters.length, ...marks.flatMap((one) => [one.start, one.end])])];
   cuts.sort((one, other) => one - other);

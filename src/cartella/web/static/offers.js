@@ -3,7 +3,7 @@
 import { aside, fill, h } from "./dom.js";
 import { t } from "./words.js";
 
-/** `show` turns a value into what the button says. */
+/** `show` turns an offer, among all of them, into what its button says. */
 export function showOffers(element, sheet, key, show) {
   const offers = sheet.offers(key);
   if (!offers.length && !element.firstChild) return;
@@ -12,6 +12,6 @@ export function showOffers(element, sheet, key, show) {
     const pressed = String(one.value === sheet.typed[key]);
     const source = one.displaced ? t("displaced") : t(`flag.${one.origin}`, { name: one.origin }, "{name}");
     return aside(kind, { "aria-pressed": pressed, title: "Alt+A", onclick: () => sheet.take(key, one) },
-      h("small", {}, source), h("span", {}, show(one.value, offers)));
+      h("small", {}, source), h("span", {}, show(one, offers)));
   }), offers.length > 0 && h("kbd", {}, t("keys.take")));
 }

@@ -102,7 +102,7 @@ export class Sheet {
       this.parts[task].show();
     }
     if (this.comment.value !== this.typed[COMMENT]) this.comment.value = this.typed[COMMENT];
-    showOffers(this.commentOffers, this, COMMENT, String);
+    showOffers(this.commentOffers, this, COMMENT, (one) => one.value);
     this.status.textContent = t(`status.${this.state.status}`);
     this.status.dataset.status = this.state.status;
     this.#showNote();

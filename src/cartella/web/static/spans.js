@@ -79,7 +79,7 @@ export class Spans {
       const label = span && span[1] === end && this.#title(span[2]);
       return h(`span${kinds}`, { "data-at": start, "data-label": label }, this.letters.slice(start, end).join(""));
     }));
-    showOffers(this.offers, this.sheet, KEY, (value, all) => this.listed(value, all.map((one) => one.value)));
+    showOffers(this.offers, this.sheet, KEY, ({ value }, all) => this.listed(value, all.map((one) => one.value)));
   }
 
   /** In words. Those that one of the `rivals` lacks stand out. */

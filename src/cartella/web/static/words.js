@@ -27,23 +27,24 @@ export function keyTitle(form, key) {
 }
 
 /** With the language's decimal mark: in Italian, 3.300 kg would read as three tonnes. */
-export const decimal = (text) => (language === "it" ? String(text).replace(".", ",") : String(text));
+const decimal = (text) => (language === "it" ? String(text).replace(".", ",") : String(text));
 
 export const fixed = (number) => (number === null ? "–" : decimal(number.toFixed(3)));
 export const percent = (share) => `${decimal((100 * share).toFixed(1))}%`;
 
-/** A tidy value, as a person reads it. */
+/** A tidy value, as a person reads it. Any other, such as a model may give, stays as it is. */
 export function spoken(form, field, value) {
   if (!value) return t("entry.empty");
   if (value === "?") return t("entry.unreadable");
   if (field.type === "condition") {
     return value === form.no ? t("entry.denied") : value.replace(form.yes, t("yes"));
   }
-  if (field.type === "date") {
+  if (field.type === "date" && /^\d\d\/\d\d\/\d{4}$/.test(value)) {
     const [day, month, year] = value.split("/").map(Number);
     return new Date(year, month - 1, day).toLocaleDateString(language, { dateStyle: "medium" });
   }
-  return ["number", "integer"].includes(field.type) ? `${decimal(value)} ${field.unit}`.trim() : value;
+  const number = ["number", "integer"].includes(field.type) && /^-?\d+(\.\d+)?$/.test(value);
+  return number ? `${decimal(value)} ${field.unit}`.trim() : value;
 }
 
 /** What to type for yes and no: the page's own words, where the codebook reads them. */
