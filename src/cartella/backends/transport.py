@@ -4,6 +4,7 @@ A urllib3 pool knows one host, and reads no proxy settings, which apply even to 
 """
 
 import json
+import logging
 import os
 import re
 import ssl
@@ -24,6 +25,8 @@ from cartella.backends.chat import MOST_SLOTS, Reply, Status
 from cartella.errors import UserError
 
 KEY_VARIABLE = "CARTELLA_API_KEY"
+# They log a response's status line and headers, where a server may quote the note or the key.
+HTTP_LOGGERS = ("urllib3", "httpx", "httpcore")
 CONNECT_SECONDS = 5
 LOOKUP_SECONDS = 30
 MOST_REPLY_MB = 16
@@ -51,7 +54,7 @@ class Received:
     def json(self) -> Any:
         """Only for calls that carry no note, since its error has the server's words."""
         if self.status != HTTPStatus.OK:
-            raise ValueError(f"HTTP {self.status} {printable(self.text)}")
+            raise ValueError(f"HTTP {self.status} {quoted(self.text)}")
         return json.loads(self.content)
 
 
@@ -64,6 +67,8 @@ class Connection:
     errors: tuple[type[Exception], ...] = (HTTPError, ValueError)
 
     def __init__(self, address: Address, timeout: float) -> None:
+        for name in HTTP_LOGGERS:
+            logging.getLogger(name).setLevel(logging.CRITICAL)
         self.address, self.timeout = address, timeout
         self.key: dict[str, str] = {}
         """The header that has ours, once the server has asked for one."""
@@ -86,7 +91,7 @@ class Connection:
         try:
             yield
         except (*self.errors, *errors) as error:
-            reason = str(error).partition("\n")[0][:300] or type(error).__name__
+            reason = quoted(str(error).partition("\n")[0]) or type(error).__name__
             raise UserError(
                 f"{self.kind} at {self.address.url} could not {what}: {reason}"
             ) from None
@@ -157,9 +162,12 @@ def lost(error: HTTPError) -> Reply:
     return Reply(Status.CONNECTION_LOST, problem=f"{how} ({type(error).__name__})")
 
 
+def _key() -> str:
+    return os.environ.get(KEY_VARIABLE, "").strip()
+
+
 def _own_key(address: Address) -> str:
-    key = os.environ.get(KEY_VARIABLE, "").strip()
-    if not key:
+    if not (key := _key()):
         raise UserError(f"the server at {address.url} needs an API key. Set {KEY_VARIABLE}.")
     # The error for a malformed header would quote it.
     if not (key.isascii() and key.isprintable()):
@@ -172,8 +180,15 @@ def refusal(response: Received, window: int, *, sent_text: bool) -> Reply:
     if response.status == HTTPStatus.BAD_REQUEST and TOO_LONG.search(response.text):
         return Reply(Status.PROMPT_TOO_LONG, window=window)
     # An error can quote the note or the reply, so its words are kept only when nothing was sent.
-    words = "" if sent_text else f" {printable(response.text)}"
+    words = "" if sent_text else f" {quoted(response.text)}"
     return Reply(Status.SERVER_ERROR, problem=f"HTTP {response.status}{words}")
+
+
+def quoted(words: str) -> str:
+    """A server's complaint, fit to print. A gateway's may repeat our key, escaped or not."""
+    if key := _key():
+        words = re.sub(r"\\*".join(map(re.escape, key)), f"<{KEY_VARIABLE}>", words)
+    return printable(words)
 
 
 def printable(words: str) -> str:

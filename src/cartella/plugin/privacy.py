@@ -1,6 +1,5 @@
 """Keep patient text out of what pytest reports and logs, and so out of JUnit XML."""
 
-import logging
 from collections.abc import Generator
 
 import pytest
@@ -8,9 +7,6 @@ import pytest
 from cartella.errors import without_values
 from cartella.plugin.gate import GateItem
 from cartella.plugin.state import CELL, STATE
-
-# It logs a reply's status line and headers, where a server may quote the note.
-HTTP_LOGGER = "urllib3"
 
 
 @pytest.hookimpl(wrapper=True)
@@ -37,7 +33,6 @@ def pytest_collection_finish(session: pytest.Session) -> None:
     # --debug writes every hook's arguments, and a crash's message is among them.
     config.trace("cartella: the trace ends here, since the rest may hold patient text")
     config.trace.root.setwriter(None)
-    logging.getLogger(HTTP_LOGGER).setLevel(logging.CRITICAL)
 
 
 @pytest.hookimpl(wrapper=True)
