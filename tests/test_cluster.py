@@ -17,6 +17,7 @@ from cartella.run import cluster as driver
 
 NOTES = many_notes(12)
 CALL = ["apply", "extraction", "in.jsonl", "-o", "out.csv", "--model=gemma3:4b", "--prompt=basic"]
+IN_PROCESS = {"n_workers": 1, "processes": False, "dashboard_address": None, "host": "127.0.0.1"}
 
 
 @pytest.fixture
@@ -97,6 +98,16 @@ def test_a_lost_scheduler_gets_one_message(pair):
         in_process(*CALL, pair.option)
 
 
+def test_a_worker_that_may_spill_to_its_disk_is_refused(study, server):
+    write_jsonl(study / "in.jsonl", server.notes)
+    with (
+        LocalCluster(protocol="tcp://", **IN_PROCESS) as local,
+        pytest.raises(UserError, match=r"on the worker at .* --memory-limit 0"),
+    ):
+        in_process(*CALL, f"--cluster={local.scheduler_address}")
+    assert server.seen == []
+
+
 def test_notes_cross_a_network_only_under_tls(study, server, tmp_path):
     write_jsonl(study / "in.jsonl", server.notes)
     # Refused by its form: no connection is tried.
@@ -104,8 +115,7 @@ def test_notes_cross_a_network_only_under_tls(study, server, tmp_path):
         in_process(*CALL, "--cluster=tcp://scheduler.invalid:8786")
 
     security = Security.temporary()
-    options = {"processes": False, "dashboard_address": None, "host": "127.0.0.1"}
-    with LocalCluster(n_workers=1, security=security, protocol="tls://", **options) as local:
+    with LocalCluster(security=security, protocol="tls://", memory_limit=0, **IN_PROCESS) as local:
         option = f"--cluster={local.scheduler_address}"
         with pytest.raises(UserError, match="the certificates"):
             in_process(*CALL, option)

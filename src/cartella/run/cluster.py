@@ -32,22 +32,23 @@ class Cluster:
 
     def call(self, work: Callable[..., T], *arguments: object) -> T:
         """On any worker. If that one dies, Dask runs it on another."""
-        with _explained():
-            future, seen = self._client.submit(work, *arguments, pure=False), time.monotonic()
+        with self._explained():
+            future = self._client.submit(worker.guarded, work, *arguments, pure=False)
+            seen = time.monotonic()
             while not self._ended(future):
                 if self.workers():
                     seen = time.monotonic()
                 elif time.monotonic() - seen > WORKERLESS_SECONDS:
                     raise UserError(f"the cluster has no worker left. {RESUME}")
-            result: T = future.result()
+            result: T = _outcome(future)
         return result
 
     def on_each(self, work: Callable[..., T], *arguments: object) -> dict[str, T]:
         """By worker. One that dies meanwhile is left out."""
         results = {}
-        with _explained():
+        with self._explained():
             futures = {
-                one: self._client.submit(work, *arguments, pure=False, workers=[one])
+                one: self._client.submit(worker.guarded, work, *arguments, pure=False, workers=one)
                 for one in self.workers()
             }
             for address, future in futures.items():
@@ -55,10 +56,25 @@ class Cluster:
                     pass
                 try:
                     if future.done():
-                        results[address] = future.result()
+                        results[address] = _outcome(future)
                 except UserError as error:
                     raise UserError(f"on the worker at {address}: {error}") from None
         return results
+
+    def leave(self) -> None:
+        """Stop the servers that the workers started."""
+        with suppress(UserError), self._explained():
+            self._client.unregister_worker_plugin(worker.PLUGIN)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            # A client that has given up on its scheduler fails in whatever way it then can.
+            if isinstance(error, GONE) or self._client.status != "running":
+                raise UserError(f"the cluster's scheduler is gone. {RESUME}") from None
+            raise
 
     def _ended(self, future: Future[Any]) -> bool:
         with suppress(TimeoutError):
@@ -112,9 +128,7 @@ class ClusterLine:
             self._cluster.on_each(worker.release)
 
 
-@contextmanager
-def _explained() -> Iterator[None]:
-    try:
-        yield
-    except GONE:
-        raise UserError(f"the cluster's scheduler is gone. {RESUME}") from None
+def _outcome(future: Future[Any]) -> Any:
+    if isinstance(result := future.result(), worker.Failure):
+        raise result.error
+    return result

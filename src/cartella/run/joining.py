@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 
 from distributed import Client
 from distributed.comm.addressing import get_address_host, parse_address
 
 from cartella import __version__
 from cartella.errors import UserError
-from cartella.run.cluster import GONE, Cluster
+from cartella.run.cluster import Cluster
 from cartella.run.worker import PLUGIN, Station
 from cartella.study.roster import Limits
 
@@ -37,8 +37,7 @@ def open_cluster(
         try:
             yield cluster
         finally:
-            with suppress(*GONE):
-                client.unregister_worker_plugin(PLUGIN)
+            cluster.leave()
 
 
 def _refuse_open(address: str) -> None:

@@ -1,17 +1,22 @@
 """What runs on a Dask worker: its model server, and nothing of the study or the store."""
 
+import logging
 import threading
+import traceback
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
+from typing import TypeVar
 
 from distributed import Worker, WorkerPlugin, get_worker
 
 from cartella.backends.chat import InstalledModel, Reply, Request
-from cartella.errors import UserError
+from cartella.errors import UserError, without_values
 from cartella.run.executor import OneServer, open_server
 from cartella.run.sender import Sender
 from cartella.study.roster import Limits, Model
 
+T = TypeVar("T")
 # One name for every run, so that each replaces what a killed one left.
 PLUGIN = "cartella"
 
@@ -34,6 +39,17 @@ class Delivery:
     """Whether its server is on another machine, and so is every worker's."""
 
 
+class WorkerError(Exception):
+    """A crash on a worker. Its message is the traceback there, and may hold a note."""
+
+
+@dataclass(frozen=True, repr=False)
+class Failure:
+    """Returned, since what a task raises goes into the logs of the whole cluster."""
+
+    error: UserError | WorkerError
+
+
 class Station(WorkerPlugin):
     def __init__(self, host: str | None, limits: Limits, *, install: bool) -> None:
         self._settings = host, limits, install
@@ -50,6 +66,7 @@ class Station(WorkerPlugin):
     def server(self) -> OneServer:
         with self._lock:
             if self._server is None:
+                _refuse_spilling()
                 host, limits, install = self._settings
                 self._server = self._stack.enter_context(open_server(host, limits, install=install))
             return self._server
@@ -71,6 +88,24 @@ class Station(WorkerPlugin):
     def release(self) -> None:
         while self._senders:
             self._senders.popitem()[1].close()
+
+
+def _refuse_spilling() -> None:
+    if not isinstance(get_worker().data, dict):
+        raise UserError(
+            "a worker that has a memory limit may spill replies, with patient text, to its disk. "
+            "Start every worker with --memory-limit 0."
+        )
+
+
+def guarded(work: Callable[..., T], *arguments: object) -> T | Failure:
+    try:
+        return work(*arguments)
+    except UserError as error:
+        return Failure(UserError(str(error)))
+    except Exception as error:
+        logging.getLogger(__name__).error(without_values(error, "CARTELLA_TRACEBACK=1 or --pdb"))
+        return Failure(WorkerError(f"on {get_worker().address}:\n{traceback.format_exc()}"))
 
 
 def _station() -> Station:
