@@ -1,44 +1,42 @@
 """Every command, on good and failing paths: SECRET is only where docs/privacy.md says it is."""
 
 import base64
-import csv
 import json
 import os
 import re
 import sys
 from dataclasses import replace
-from io import StringIO
 from pathlib import Path
 
-import forked
 import httpx
 import pytest
 import typer
-from helpers import SECRET, edit
+from helpers import SECRET
+from offline import REFUSALS
+from planted import (
+    BENCH,
+    DRILLDOWN,
+    LOUD,
+    MODEL,
+    NOTES,
+    PRIVATE,
+    STORE,
+    as_csv,
+    as_lines,
+    ollama_quotes,
+    planted,
+    quote_notes,
+)
 from served import Person
 from standin import said
-from watched import REFUSALS, holds_secret, watching
+from watched import holds_secret
 
 from cartella.cli import app
 from cartella.downstream import splits
 from cartella.downstream.classifiers import CLASSIFIERS
-from cartella.study.scaffold import init_study
 from cartella.tables.writing import write_table
 
-STORE, DRILLDOWN = ".cartella/store.sqlite", ".cartella/drilldown.html"
-PRIVATE = "fixtures/obstetrics/private"
-MODEL, HEART = "--model gemma3:4b", "--domain cardiology"
-NOTES = [
-    {
-        "id": f"{SECRET}-{n}",
-        "group": f"{SECRET}-madre-{n}",
-        "split": "test" if n % 2 else "dev",
-        "text": f"03 ps peso{3100 + 9 * n} ph 7,{10 + n} apgar {n % 4 + 5}/9 dr {SECRET} ({n})",
-        "corrected": f"03 parto spontaneo peso {3100 + 9 * n} dottor {SECRET} ({n})",
-        "fields": {"dottore": SECRET, "pH": f"7.{10 + n}", "extra": f"letto {SECRET}"},
-    }
-    for n in range(32)
-]
+HEART = "--domain cardiology"
 ANAMNESES = [
     {
         "id": f"{SECRET}-{n}",
@@ -126,20 +124,6 @@ OTHER_READERS = [
     f"ner train dictionary {HEART} --data {{}}",
     "compare extraction --gold {0} {0} {0}",
 ]
-BENCH = f"pytest {' '.join(forked.QUIETLY)} benchmarks {MODEL} --prompt basic_ita --notes 4"
-LOUD = (
-    "-vv -rA --showlocals --full-trace --debug=debug.log --log-level=DEBUG --log-cli-level=DEBUG "
-    "--log-file=run.log -o junit_logging=all --junitxml=junit.xml --benchmark-json=bench.json"
-)
-
-
-def as_lines(*rows):
-    return "".join(json.dumps(row) + "\n" for row in rows)
-
-
-def as_csv(rows):
-    csv.writer(text := StringIO()).writerows(rows)
-    return text.getvalue()
 
 
 def one_row(**changes):
@@ -180,13 +164,9 @@ BROKEN = {
 
 @pytest.fixture
 def watch(tmp_path, server):
-    init_study(tmp_path)
-    edit(tmp_path / "fixtures/models.toml", "backoff_seconds = 1", "backoff_seconds = 0")
     server.notes = NOTES
-    with watching(tmp_path) as own:
-        own.give(f"{PRIVATE}/gold.jsonl", as_lines(*NOTES))
+    with planted(tmp_path) as own:
         own.give("fixtures/cardiology/private/gold.jsonl", as_lines(*ANAMNESES))
-        own.give("notes.csv", as_csv([["id", "text"], *([n["id"], n["text"]] for n in NOTES)]))
         outcomes = ([one["id"], at % 3 == 0] for at, one in enumerate(ANAMNESES))
         own.give("outcomes.csv", as_csv([["id", "outcome"], *outcomes]))
         yield own
@@ -270,19 +250,7 @@ def test_every_door_refuses_a_broken_file_without_quoting_it(watch):
 
 
 def test_a_server_that_quotes_the_note(watch, server):
-    def faults(text):
-        yield from ((code, {"error": text}) for code in (400, 404, 500, 503))
-        yield from ((200, text), (200, {"error": text}), (307, {}, ("Location", f"/{SECRET}")))
-        yield from (said(text), said(json.dumps({text: text})), said(json.dumps({"pH": [text]})))
-        yield from (said(text, done=False), said(text, done_reason=text), said([text]))
-        yield said(text, prompt_eval_count=text)
-
-    # Every other note is answered, so that no run gives up on the server.
-    def answer(note, request):
-        at, own = NOTES.index(note) // 2, list(faults(note["text"]))
-        return own[at % len(own)] if note["split"] == "dev" else server.perfect(note, request)
-
-    server.answer = answer
+    quote_notes(server, ollama_quotes)
     watch.run(f"apply extraction notes.csv -o out.csv {MODEL} --prompt basic", code=1)
     watch.run(f"race extraction {MODEL} --prompt basic", code=None)
     watch.run(f"sample notes.csv --disagreed 2 {MODEL}", code=None)

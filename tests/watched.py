@@ -1,7 +1,6 @@
 """Run commands in a study under watch, then search for SECRET wherever they could have put it."""
 
 import base64
-import ipaddress
 import logging
 import os
 import shlex
@@ -13,8 +12,7 @@ import tempfile
 import threading
 import warnings
 import zipfile
-from contextlib import closing, contextmanager, redirect_stderr, redirect_stdout, suppress
-from functools import cache
+from contextlib import closing, contextmanager, redirect_stderr, redirect_stdout
 from io import StringIO
 from multiprocessing import forkserver
 from pathlib import Path
@@ -23,47 +21,17 @@ import forked
 import pyarrow.parquet
 import pytest
 from helpers import SECRET
+from offline import REFUSALS, install_hook
 
 from cartella.cli import main
 
 PROXIES = ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"]
 FOLDERS = ["HOME", "TMPDIR", *(f"XDG_{one}_HOME" for one in ("CACHE", "CONFIG", "DATA", "STATE"))]
-# Names the file in which a process lists the hosts that it was refused.
-REFUSALS = "WATCHED_REFUSALS"
-LOOKUPS = {"socket.getaddrinfo", "socket.gethostbyname", "socket.gethostbyaddr"}
-SENDS = {"socket.connect", "socket.sendto", "socket.sendmsg"}
 RUN_FORKED = forked._run
 
 
-def _is_here(host):
-    with suppress(ValueError):
-        address = ipaddress.ip_address(host)
-        return address.is_loopback or address.is_unspecified
-    return host in (None, "localhost")
-
-
-def _refuse_network(event, args):
-    if event in LOOKUPS:
-        host = args[0]
-    elif event in SENDS and isinstance(args[1], tuple):
-        host = args[1][0]
-    else:
-        return
-    host = host.decode() if isinstance(host, bytes) else host
-    if REFUSALS in os.environ and not _is_here(host):
-        with Path(os.environ[REFUSALS]).open("a") as file:
-            print(host, file=file)
-        raise OSError("no network")
-
-
-@cache
-def _install_hook():
-    """It cannot be removed, so it acts only while REFUSALS is set."""
-    sys.addaudithook(_refuse_network)
-
-
 def _run_watched(*call):
-    _install_hook()
+    install_hook()
     os.umask(0o022)
     tempfile.tempdir = None
     RUN_FORKED(*call)
@@ -173,7 +141,7 @@ class Watch:
 @contextmanager
 def watching(study):
     """The study becomes a repository, on a machine with an empty home, proxies and no network."""
-    _install_hook()
+    install_hook()
     # It outlives the folders below, and so must not start in them.
     forkserver.ensure_running()
     with (
