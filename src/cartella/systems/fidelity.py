@@ -111,5 +111,6 @@ def _other_values(lexer: Lexer, note: Reading, rewrite: Reading) -> list[Flag]:
         if name in rewrite.chosen and name not in note.doubts
         if name in rewrite.conflicts or name not in rewrite.doubts
         for new in rewrite.conflicts.get(name, [rewrite.chosen[name]])
+        if old.value != new.value
         if len({normalise(lexer.codebook, name, one.value) for one in (old, new)}) > 1
     ]
