@@ -5,6 +5,8 @@ import traceback
 from collections.abc import Iterable
 from importlib.util import find_spec
 
+RESUME = "The replies so far are stored: run again to resume."
+
 
 class UserError(Exception):
     """A mistake in the call or its input: what is wrong, where, and the fix.

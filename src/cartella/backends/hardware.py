@@ -5,7 +5,7 @@ import platform
 import shutil
 import subprocess
 import threading
-from functools import cache
+from functools import cache, partial
 
 import cpuinfo
 import psutil
@@ -13,6 +13,8 @@ import psutil
 from cartella.backends.address import Address
 
 GPU_USE = {True: "GPU", False: "no GPU", None: "GPU use unknown"}
+# `cache` alone would name the processor again while the look ahead is still at it.
+_naming = threading.Lock()
 
 
 def describe(address: Address, *, on_gpu: bool | None) -> str:
@@ -24,11 +26,12 @@ def describe(address: Address, *, on_gpu: bool | None) -> str:
 
 def look_ahead() -> None:
     """Naming the processor takes another process up to a second, which need not be waited for."""
-    threading.Thread(target=_machine, daemon=True).start()
+    threading.Thread(target=partial(this_machine, on_gpu=False), daemon=True).start()
 
 
 def this_machine(*, on_gpu: bool | None) -> str:
-    return f"{_machine()}, {_gpus() if on_gpu else GPU_USE[on_gpu]}"
+    with _naming:
+        return f"{_machine()}, {_gpus() if on_gpu else GPU_USE[on_gpu]}"
 
 
 @cache

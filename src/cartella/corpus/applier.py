@@ -7,10 +7,9 @@ from dataclasses import dataclass, replace
 
 from cartella.backends.chat import InstalledModel, Reply, Request, Status
 from cartella.corpus.source import Source
-from cartella.errors import UserError
+from cartella.errors import RESUME, UserError
 from cartella.run.generator import Generator
 from cartella.run.progress import tracked
-from cartella.run.sender import RESUME
 from cartella.run.threads import side_by_side
 from cartella.study.domain import Domain
 from cartella.study.rows import MAX_NOTE_LENGTH

@@ -4,7 +4,7 @@ from collections.abc import Generator
 
 import pytest
 
-from cartella.errors import UserError
+from cartella.errors import RESUME, UserError
 from cartella.plugin.gate import gate_verdict
 from cartella.plugin.state import CELL, STATE, State
 
@@ -24,7 +24,7 @@ def pytest_sessionfinish(session: pytest.Session) -> Generator[None]:
     lines += [f'Skipped {task}: no gold note has "{task.key}".' for task in state.unlabelled]
     lines += [f"Skipped, as {excuse}" for excuse in state.excused]
     if state.in_mid_case:
-        lines.append("Stopped early. The replies so far are stored: run again to resume.")
+        lines.append(f"Stopped early. {RESUME}")
     if state.results:
         try:
             lines += _report(state)

@@ -11,9 +11,8 @@ from distributed import Client, Future, KilledWorker
 from distributed.comm.addressing import get_address_host
 
 from cartella.backends.chat import InstalledModel, Reply, Request, Status
-from cartella.errors import UserError
+from cartella.errors import RESUME, UserError
 from cartella.run import worker
-from cartella.run.sender import RESUME
 from cartella.study.roster import Model
 
 T = TypeVar("T")

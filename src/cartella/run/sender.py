@@ -9,11 +9,10 @@ from typing import Protocol
 import tenacity
 
 from cartella.backends.chat import PASSING_FAULTS, InstalledModel, Reply, Request, Server, Status
-from cartella.errors import UserError
+from cartella.errors import RESUME, UserError
 from cartella.run.window import certain_window, outgrew
 from cartella.study.roster import Limits
 
-RESUME = "The replies so far are stored: run again to resume."
 # After this many requests in a row fail every attempt, later ones get one until one succeeds.
 PATIENCE = 3
 # A silent model gets this many more tries than a note: by default 15 s, enough for a restart.

@@ -70,11 +70,15 @@ def influence(sums: Floats) -> Floats:
     return ratio(sums[..., 0] - ratio(part, whole) * sums[..., 1], whole)
 
 
+def batches(size: int, draws: int) -> list[int]:
+    """How many of the draws to make at a time, for this many clusters."""
+    step = max(LEAST_DRAWS_AT_ONCE, WEIGHTS_AT_ONCE // size)
+    return [min(step, draws - start) for start in range(0, draws, step)]
+
+
 def _weights(size: int) -> Iterator[Weights]:
     random = np.random.default_rng(SEED)
-    step = max(LEAST_DRAWS_AT_ONCE, WEIGHTS_AT_ONCE // size)
-    for start in range(0, DRAWS, step):
-        draws = min(step, DRAWS - start)
+    for draws in batches(size, DRAWS):
         picks = random.integers(size, size=(draws, size)) + size * np.arange(draws)[:, None]
         yield (
             np.bincount(picks.ravel(), minlength=draws * size).reshape(draws, size).astype(np.uint8)

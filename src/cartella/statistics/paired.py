@@ -9,14 +9,13 @@ import numpy as np
 from cartella.statistics.bootstrap import (
     DIGITS,
     DRAWS,
-    LEAST_DRAWS_AT_ONCE,
     SEED,
-    WEIGHTS_AT_ONCE,
     WEIGHTS_KEPT,
     Estimate,
     Floats,
     Resampled,
     Weights,
+    batches,
     one_thread,
     ratio,
 )
@@ -73,9 +72,8 @@ def permutation_p(before: Floats, after: Floats, family: int = 1) -> tuple[Float
 
 def _swaps(size: int, draws: int) -> Iterator[Weights]:
     random = np.random.default_rng([SEED, 2])
-    step = max(LEAST_DRAWS_AT_ONCE, WEIGHTS_AT_ONCE // size)
-    for start in range(0, draws, step):
-        yield random.integers(2, size=(min(step, draws - start), size)).astype(np.uint8)
+    for batch in batches(size, draws):
+        yield random.integers(2, size=(batch, size)).astype(np.uint8)
 
 
 @lru_cache(maxsize=2)

@@ -106,7 +106,7 @@ def _strays(one: Reading, other: Reading) -> bool:
 def _other_values(lexer: Lexer, note: Reading, rewrite: Reading) -> list[Flag]:
     """Such as `m` written out as female, a negation moved, or `today` lost between two births."""
     return [
-        Flag(Kind.MEANING_CHANGED, name, f"{old.value} | {new.value}")
+        Flag(Kind.MEANING_CHANGED, name, f"{old.value}{BETWEEN_VALUES}{new.value}")
         for name, old in note.chosen.items()
         if name in rewrite.chosen and name not in note.doubts
         if name in rewrite.conflicts or name not in rewrite.doubts

@@ -15,12 +15,9 @@ def _as_text(cell: object) -> object:
 
 
 def csv_text(lines: Iterable[Mapping[str, object]]) -> str:
-    rows, text = (
-        [{name: _as_text(cell) for name, cell in one.items()} for one in lines],
-        io.StringIO(),
-    )
+    rows = [{name: _as_text(cell) for name, cell in one.items()} for one in lines]
     columns = dict.fromkeys(name for row in rows for name in row)
-    writer = csv.DictWriter(text, columns, lineterminator="\n")
+    writer = csv.DictWriter(text := io.StringIO(), columns, lineterminator="\n")
     writer.writeheader()
     writer.writerows(rows)
     return text.getvalue()
