@@ -15,7 +15,7 @@ from cartella.downstream.features import Features, is_predictor, tabulate
 from cartella.downstream.inference import Mean, Result, anova, corrected_mean, levene, shapiro
 from cartella.downstream.splits import Split, class_sizes, draw_splits
 from cartella.study.gold import Note
-from cartella.systems.answer import Answer
+from cartella.systems.answer import Answer, plain_values
 
 
 def noisy(count=90):
@@ -32,12 +32,12 @@ def test_not_mentioned_denied_and_unknown_are_three_states(codebook):
     notes = [Note(str(n), "", fields=one) for n, one in enumerate(labels)]
     notes[3] = replace(notes[3], unscored=frozenset(["diabete"]))
     answers = [
-        Answer(fields={"diabete": "Si, gestazionale", "apgar1": "0"}),
+        Answer(values=plain_values({"diabete": "Si, gestazionale", "apgar1": "0"})),
         Answer(),
         Answer(),
-        Answer(fields={"diabete": "sì"}),
+        Answer(values=plain_values({"diabete": "sì"})),
         Answer("timeout"),
-        Answer(fields={"diabete": "boh", "apgar1": "99"}),
+        Answer(values=plain_values({"diabete": "boh", "apgar1": "99"})),
     ]
     tables = tabulate(codebook, ["diabete", "apgar1"], notes, answers)
     # Present, absent, not mentioned; then stated, not mentioned, the number.

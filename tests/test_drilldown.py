@@ -10,7 +10,7 @@ from standin import said
 from cartella.report.drilldown import word_diff
 from cartella.scoring.fields import field_metrics, tallies
 from cartella.study.gold import Note
-from cartella.systems.answer import Answer
+from cartella.systems.answer import Answer, plain_values
 
 MARKUP = "</script><img src=x onerror=alert(1)><!-- {{ 1 + 1 }}"
 
@@ -33,7 +33,10 @@ def test_the_diff_keeps_the_whole_answer(gold, answer):
 def test_the_kinds_of_error_add_up_to_the_headline(codebook):
     gold = {"pH": "7.30", "sesso": "F", "apgar1": "9", "reparto": "4410", "dottore": "Neri"}
     given = {"pH": "7,3", "sesso": "M", "apgar1": "9", "diabete": "no", "dottore": "Bianchi"}
-    note, answer = Note("1", "", fields=gold, unscored=frozenset({"dottore"})), Answer(fields=given)
+    note, answer = (
+        Note("1", "", fields=gold, unscored=frozenset({"dottore"})),
+        Answer(values=plain_values(given)),
+    )
     found = tallies([(note, answer)], codebook)
     assert {name: kind for name, one in found.items() for kind, n in vars(one).items() if n} == {
         "pH": "format_only",

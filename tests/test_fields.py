@@ -4,7 +4,7 @@ from cartella.scoring import field_metrics
 from cartella.study.codebook import Codebook
 from cartella.study.gold import Note
 from cartella.study.values import normalise
-from cartella.systems.answer import Answer
+from cartella.systems.answer import Answer, plain_values
 
 
 @pytest.mark.parametrize(
@@ -60,7 +60,9 @@ def test_categories_that_differ_only_by_a_sign_stay_apart():
 def test_counts_of_the_three_families(codebook):
     gold = {"pH": "7.30", "sesso": "M", "reparto": "4012", "diabete": "sì, tipo 1", "extra": "x"}
     given = {"pH": "7,3", "sesso": "F", "reparto": "4012", "diabete": "sì", "apgar": "8/9"}
-    assert field_metrics(Note("1", "", fields=gold), Answer(fields=given), codebook) == {
+    assert field_metrics(
+        Note("1", "", fields=gold), Answer(values=plain_values(given)), codebook
+    ) == {
         "foef_accuracy": (26, 28),
         "foef_precision": (4, 5),
         "foef_recall": (4, 5),
@@ -78,10 +80,12 @@ def test_counts_of_the_three_families(codebook):
 
 def test_an_unscored_field_counts_nowhere(codebook):
     note = Note("1", "", fields={}, unscored=frozenset({"pH"}))
-    counts = field_metrics(note, Answer(fields={"pH": "7.1"}), codebook)
+    counts = field_metrics(note, Answer(values=plain_values({"pH": "7.1"})), codebook)
     assert (counts["norm_f1"], counts["foef_accuracy"]) == ((0, 0), (27, 27))
 
 
 def test_an_unreadable_value_is_wrong_rather_than_empty(codebook):
-    counts = field_metrics(Note("1", "", fields={}), Answer(fields={"pH": "n/a"}), codebook)
+    counts = field_metrics(
+        Note("1", "", fields={}), Answer(values=plain_values({"pH": "n/a"})), codebook
+    )
     assert counts["norm_precision"] == (0, 1)

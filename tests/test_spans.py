@@ -14,7 +14,7 @@ from cartella.scoring.spans import Meeting, meetings, span_metrics, span_tallies
 from cartella.study.folder import Study, packaged_root
 from cartella.study.gold import Note, read_gold
 from cartella.study.spans import Span
-from cartella.systems.answer import Answer
+from cartella.systems.answer import Answer, plain_values
 from cartella.taggers.seen import Seen
 
 TEXT = f"nega bpco, iperteso {SECRET}"
@@ -109,7 +109,7 @@ def test_each_span_is_in_one_cell_of_the_confusion_matrix():
 
 def test_an_invented_value_costs_the_three_state_figure_alone(cardiology, codebook):
     note = Note("1", "", fields={"HY": "present", "DB": "absent", "EF": "40"})
-    answer = Answer(fields={"HY": "present", "DB": "present", "FA": "present"})
+    answer = Answer(values=plain_values({"HY": "present", "DB": "present", "FA": "present"}))
     ratios = field_metrics(note, answer, cardiology.codebook)
     assert (ratios["norm_f1"], ratios["mentioned_f1"]) == ((2, 6), (2, 5))
     assert "mentioned_f1" not in field_metrics(Note("1", "", fields={}), Answer(), codebook)

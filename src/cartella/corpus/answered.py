@@ -15,7 +15,7 @@ from cartella.study.rows import AnswerRow, open_rows, table_rows
 from cartella.study.selection import same_text
 from cartella.study.spans import Span
 from cartella.study.tasks import Task
-from cartella.systems.answer import Answer
+from cartella.systems.answer import Answer, plain_values
 from cartella.tables.cells import as_text, name_key
 from cartella.tables.records import read_json
 
@@ -71,4 +71,9 @@ def _answer(row: AnswerRow, task: Task, codebook: Codebook) -> Answer | None:
         return None
     flags = read_flags((row.model_extra or {}).get("flags"), codebook)
     spans = [Span(one.start, one.end, one.label) for one in row.spans or ()]
-    return Answer(corrected=row.corrected or "", fields=row.fields or {}, spans=spans, flags=flags)
+    return Answer(
+        corrected=row.corrected or "",
+        values=plain_values(row.fields or {}),
+        spans=spans,
+        flags=flags,
+    )

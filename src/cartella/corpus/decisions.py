@@ -9,7 +9,7 @@ from cartella.desk.entries import SPAN_LIST, Reader, as_typed, unknown
 from cartella.desk.keys import FIELD, Label, confirmed
 from cartella.hashing import fingerprint
 from cartella.study.tasks import Task
-from cartella.systems.answer import Answer, Flag, Kind
+from cartella.systems.answer import Answer, By, Flag, Kind, Value
 
 
 @dataclass(frozen=True, repr=False)
@@ -90,11 +90,10 @@ def _name(key: str) -> str:
 
 def _with_fields(reader: Reader, given: Answer, label: Label, changed: set[str]) -> Answer:
     """A value that stands keeps the system's form and its evidence."""
-    fields, evidence = dict[str, str](), dict[str, tuple[int, int]]()
+    values: list[Value] = []
     for name, entry in reader.fields(label).items():
         if changed.isdisjoint([name, *reader.codebook.fields[name].parts]):
-            fields |= {name: given.fields[name]} if name in given.fields else {}
-            evidence |= {name: given.evidence[name]} if name in given.evidence else {}
+            values += [value for value in given.values if value.field == name]
         elif entry.value:
-            fields[name] = entry.value
-    return Answer(fields=fields, evidence=evidence)
+            values.append(Value(name, entry.value, by=By.REVIEWER))
+    return Answer(values=values)

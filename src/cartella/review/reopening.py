@@ -19,7 +19,7 @@ from cartella.study.folder import Study
 from cartella.study.spans import Span
 from cartella.study.tasks import Task
 from cartella.study.typed import untyped
-from cartella.systems.answer import Answer
+from cartella.systems.answer import Answer, plain_values
 from cartella.tables.cells import as_text
 from cartella.tables.reading import read_table
 from cartella.tables.table import Sought, Table
@@ -116,12 +116,12 @@ def _lines(
 
 def _answer(line: Mapping[str, Any], domain: Domain) -> Answer:
     spans = line.get("spans", [])
+    evidence = {name: (int(start), int(end)) for name, (start, end) in line["evidence"].items()}
     return Answer(
         status=line["status"],
         corrected=line.get("corrected", ""),
-        fields=line.get("fields", {}),
+        values=plain_values(line.get("fields", {}), evidence),
         spans=[Span(int(one["start"]), int(one["end"]), one["label"]) for one in spans],
-        evidence={name: (int(start), int(end)) for name, (start, end) in line["evidence"].items()},
         flags=read_flags(line["flags"], domain.codebook),
     )
 

@@ -22,7 +22,7 @@ from cartella.study.roster import Encoder
 from cartella.study.rows import AnswerRow, read_rows
 from cartella.study.selection import labelled, never_scored, only_fields, same_text
 from cartella.study.tasks import Task
-from cartella.systems.answer import Answer, answers_hash
+from cartella.systems.answer import Answer, answers_hash, plain_values
 from cartella.taggers.saved import Saved, unseen
 
 MISSING = Answer("missing")
@@ -67,7 +67,9 @@ def read_answers(
             text = notes[row.id].text
             spans = row_spans(row, text, domain.codebook, where, any_label=True)
             answers[row.id] = Answer(
-                corrected=row.corrected or "", fields=row.fields or {}, spans=spans or ()
+                corrected=row.corrected or "",
+                values=plain_values(row.fields or {}),
+                spans=spans or (),
             )
         elif notes[row.id].labelled_for(task):
             raise UserError(

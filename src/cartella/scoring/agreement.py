@@ -12,7 +12,7 @@ from cartella.study.folder import Study
 from cartella.study.gold import Note
 from cartella.study.tasks import Task
 from cartella.study.values import normalise
-from cartella.systems.answer import Answer
+from cartella.systems.answer import Answer, plain_values
 
 Pair = tuple[Note, Note]
 NOT_MENTIONED = 0
@@ -54,7 +54,11 @@ def agreement(study: Study, domain: Domain, task: Task, pairs: Sequence[Pair]) -
     counts = [
         grader.applied(
             first,
-            Answer(corrected=it.corrected or "", fields=it.fields or {}, spans=it.spans or ()),
+            Answer(
+                corrected=it.corrected or "",
+                values=plain_values(it.fields or {}),
+                spans=it.spans or (),
+            ),
         )
         for first, it in pairs
     ]

@@ -36,6 +36,7 @@ class Language(Settings):
 class Field(Settings):
     type: FieldType
     description: str
+    synonyms: tuple[str, ...] = ()
     whose: str = ""
     unit: str = ""
     other_units: dict[str, Decimal] = {}

@@ -1,8 +1,9 @@
 """What a system says about one note."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
 
 from cartella.backends.chat import Reply, Status
 from cartella.hashing import fingerprint
@@ -20,6 +21,7 @@ class Kind(StrEnum):
     IMPLAUSIBLE = "implausible"
     CONFLICT = "conflict"
     UNCERTAIN = "uncertain"
+    DISPUTED = "disputed"
     MISSED = "missed"
     OFF_SUBJECT = "off_subject"
     UNCLAIMED_NUMBER = "unclaimed_number"
@@ -42,15 +44,43 @@ class Flag:
         return f"{self.kind}: {detail}" if detail else str(self.kind)
 
 
+class By(StrEnum):
+    """Who decided a value."""
+
+    RULES = "rules"
+    MODEL = "model"
+    TAGGER = "tagger"
+    SYSTEM = "system"
+    REVIEWER = "reviewer"
+
+
+@dataclass(frozen=True, repr=False)
+class Value:
+    """One field's value, with its evidence. No repr: it holds patient text."""
+
+    field: str
+    text: str
+    span: tuple[int, int] | None = None
+    """Code points into the note as given. None where nothing in the note is known to show it."""
+    by: By | None = None
+    """None for a value that was read from a file."""
+
+
+def plain_values(
+    fields: Mapping[str, str], evidence: Mapping[str, tuple[int, int]] | None = None
+) -> list[Value]:
+    """The values of a row of a file."""
+    return [Value(name, text, (evidence or {}).get(name)) for name, text in fields.items()]
+
+
 @dataclass(frozen=True, repr=False)
 class Answer:
     """A failed answer has no value, and `status` names why. No repr: it holds patient text."""
 
     status: str = Status.OK
     corrected: str = ""
-    fields: Mapping[str, str] = field(default_factory=dict)
+    values: Sequence[Value] = ()
     spans: Sequence[Span] = ()
-    evidence: Mapping[str, tuple[int, int]] = field(default_factory=dict)
     flags: Sequence[Flag] = ()
     checked: "Answer | None" = None
     """What the checks leave of it, where that differs."""
@@ -58,6 +88,14 @@ class Answer:
     seconds: float | None = None
     by_model: tuple[int, int] | None = None
     """Where the rules decide the rest: the values or words put to the model, and all of them."""
+
+    @cached_property
+    def fields(self) -> Mapping[str, str]:
+        return {value.field: value.text for value in self.values}
+
+    @cached_property
+    def evidence(self) -> Mapping[str, tuple[int, int]]:
+        return {value.field: value.span for value in self.values if value.span}
 
     @property
     def failed(self) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from cartella.lexer.lexer import Lexer
 from cartella.study.roster import RULES
 from cartella.study.tasks import Task
-from cartella.systems.answer import Answer
+from cartella.systems.answer import Answer, Value
 from cartella.systems.rules import Rules
 
 # A configuration must beat these. It may well lose to the rules, and still be the best model.
@@ -20,7 +20,7 @@ def baselines(task: Task, lexer: Lexer) -> dict[str, Callable[[str], Answer]]:
 
     def copy(note: str) -> Answer:
         """The note unchanged: as its own correction, and in the free-text fields."""
-        return Answer(corrected=note, fields=dict.fromkeys(free_text, note) if note else {})
+        return Answer(corrected=note, values=[Value(name, note) for name in free_text if note])
 
     floors = {"empty": empty} if task is Task.NER else {"empty": empty, "copy": copy}
     return {**floors, RULES.id: Rules(task, lexer).read}

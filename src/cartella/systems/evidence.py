@@ -11,7 +11,7 @@ from cartella.lexer.narrative import ANOTHER_SUBJECT
 from cartella.lexer.reading import Reading, cells
 from cartella.lexer.tokens import DATE, NUMBER, WORD
 from cartella.study.values import fold, normalise
-from cartella.systems.answer import BETWEEN_VALUES, Answer, Flag, Kind
+from cartella.systems.answer import BETWEEN_VALUES, Answer, By, Flag, Kind, Value
 from cartella.systems.flags import note_flags
 
 # Of free text's words, the share that must be the note's.
@@ -19,6 +19,14 @@ LEAST_QUOTED = 0.8
 STEM = 5
 LONGEST_NAME = 3
 SHOWN = 200
+
+
+@dataclass(frozen=True, repr=False)
+class Quoted:
+    """A value, and the words that a system says show it. With no quote, they are sought."""
+
+    value: str
+    quote: str = ""
 
 
 @dataclass(frozen=True, repr=False)
@@ -30,7 +38,7 @@ class Finding:
     span: Span | None = None
 
 
-def checked_fields(lexer: Lexer, note: str, given: Mapping[str, str]) -> Answer:
+def checked_fields(lexer: Lexer, note: str, given: Mapping[str, str], by: By = By.MODEL) -> Answer:
     reading, codebook = lexer.read(note), lexer.codebook
     found = {name: _find(lexer, reading, name, given[name]) for name in given}
     _join_parts(lexer, given, found)
@@ -49,8 +57,13 @@ def checked_fields(lexer: Lexer, note: str, given: Mapping[str, str]) -> Answer:
     values = {name: one.value for name, one in kept.items()}
     flags += note_flags(reading, values, quoted)
     flags = list({str(one): one for one in flags}.values())
-    applied = Answer(fields=values, evidence=evidence, flags=flags)
-    return replace(applied, fields=given, checked=applied)
+    applied = Answer(values=[Value(n, values[n], evidence[n], by) for n in kept], flags=flags)
+    as_given = [Value(name, text, evidence.get(name), by) for name, text in given.items()]
+    return replace(applied, values=as_given, checked=applied)
+
+
+def checked_quotes(lexer: Lexer, note: str, given: Mapping[str, Quoted], by: By) -> Answer:
+    return checked_fields(lexer, note, {name: one.value for name, one in given.items()}, by)
 
 
 def _find(lexer: Lexer, reading: Reading, name: str, value: str) -> Finding:

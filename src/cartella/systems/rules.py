@@ -9,7 +9,7 @@ from cartella.lexer.rewrite import Draft, draft
 from cartella.lexer.spans import spans_of
 from cartella.study.roster import RULES_PROMPT
 from cartella.study.tasks import Task
-from cartella.systems.answer import BETWEEN_VALUES, Answer, Flag, Kind
+from cartella.systems.answer import BETWEEN_VALUES, Answer, By, Flag, Kind, Value
 from cartella.systems.flags import note_flags
 from cartella.systems.system import Ask, System
 
@@ -50,4 +50,4 @@ def filled(lexer: Lexer, reading: Reading, chosen: Mapping[str, Candidate]) -> A
         if name not in reading.conflicts
     ]
     flags = [*doubts, *note_flags(reading, fields, evidence.values())]
-    return Answer(fields=fields, evidence=evidence, flags=flags)
+    return Answer(values=[Value(*found[name], By.RULES) for name in fields], flags=flags)

@@ -9,7 +9,7 @@ from cartella.lexer.spans import values_of
 from cartella.study.roster import TAGGER_PROMPT
 from cartella.study.spans import Span
 from cartella.study.tasks import Task
-from cartella.systems.answer import BETWEEN_VALUES, Answer, Flag, Kind
+from cartella.systems.answer import BETWEEN_VALUES, Answer, By, Flag, Kind, Value
 from cartella.systems.system import Ask, System
 
 
@@ -44,4 +44,8 @@ class Tagged(System):
             ),
             *(Flag(Kind.MISSED, name) for name in values.unread),
         ]
-        return Answer(fields=values.fields, evidence=values.evidence, flags=flags)
+        found = [
+            Value(name, text, values.evidence[name], By.TAGGER)
+            for name, text in values.fields.items()
+        ]
+        return Answer(values=found, flags=flags)
