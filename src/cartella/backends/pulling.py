@@ -15,7 +15,8 @@ from rich.progress import DownloadColumn, Progress
 from cartella.backends.chat import Server
 from cartella.backends.ollama import Ollama
 from cartella.errors import UserError
-from cartella.study.roster import Model, Source
+from cartella.study.roster import Model
+from cartella.study.source import Source
 
 MODEL_FILES = ["model*.safetensors", "config.json", "tokenizer*.json", "special_tokens_map.json"]
 ERRORS = (httpx.HTTPError, ollama.ResponseError, ConnectionError)

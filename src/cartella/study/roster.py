@@ -8,6 +8,7 @@ import pydantic
 
 from cartella.errors import UserError, unknown
 from cartella.study.names import DEFAULT_SAMPLING
+from cartella.study.source import Source
 from cartella.study.tasks import Task
 from cartella.tables.records import Settings
 
@@ -43,15 +44,6 @@ class Options(Settings):
     num_thread: int | None = None
     main_gpu: int | None = None
     use_mmap: bool | None = None
-
-
-class Source(Settings):
-    """Where a model that Ollama's registry does not supply is imported from."""
-
-    huggingface: str
-    quantize: str = "q8_0"
-    template: str
-    stop: tuple[str, ...] = ()
 
 
 class Model(Settings):
