@@ -18,12 +18,12 @@ from cartella.lexer.spans import values_of
 from cartella.scoring import bleu_metrics, field_metrics, span_metrics, word_metrics
 from cartella.scoring.audit import audit
 from cartella.statistics.bootstrap import estimate_scores
+from cartella.study.flat import cell_value
 from cartella.study.folder import Study, packaged_root
 from cartella.study.gold import Note
 from cartella.study.roster import Limits, Options
 from cartella.study.spans import Span, tidy_spans
 from cartella.study.tasks import Task
-from cartella.study.typed import typed, untyped
 from cartella.study.values import date_text, normalise
 from cartella.systems.answer import Answer, Flag
 from cartella.systems.build import model_system
@@ -167,7 +167,10 @@ def test_normalising_twice_changes_nothing(domain, value):
         # A table's cell has no unit. Only a plausible number gets into one.
         plausible = not isinstance(normal, Decimal) or field.plausible(normal)
         if plausible and field.type != "text":
-            back = untyped(codebook, name, typed(codebook, name, value), own.decimals.get(name))
+            field = codebook.fields[name]
+            back = cell_value(
+                codebook, name, field.kind.to_cell(field, value, codebook), own.decimals
+            )
             assert normalise(codebook, name, back) == normal
 
 

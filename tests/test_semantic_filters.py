@@ -61,7 +61,7 @@ def test_a_filter_says_how_it_was_understood(codebook):
         ("peso_neonatto<3", "Did you mean 'peso_neonato'"),
         (f"pH<{SECRET}", "cannot be read as pH. Write a number"),
         (f"dottore={SECRET} and pH<7", "its own --where"),
-        (f"sesso={SECRET}", "one of: M, F"),
+        (f"sesso={SECRET}", "one of M, F"),
         ("sesso<M", "have no order"),
         ("extra~a|", "cannot be read"),
     ],

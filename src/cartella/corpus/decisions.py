@@ -68,7 +68,7 @@ def _decided(
         key
         for key, one in after.items()
         if one != before[key]
-        if differs(key) or unknown(one) or key not in fields or fields[key].type != "number"
+        if differs(key) or unknown(one) or key not in fields or not fields[key].kind.fractional
     ]
     undecided = {_name(key) for key in typed.keys() - after.keys()}
     flags = [one for one in given.flags if one.field in undecided]

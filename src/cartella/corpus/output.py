@@ -12,7 +12,6 @@ from cartella.study.codebook import Codebook
 from cartella.study.columns import ID, added_name
 from cartella.study.spans import as_rows
 from cartella.study.tasks import Task
-from cartella.study.typed import cell_type, typed
 from cartella.systems.answer import Answer, Flag
 from cartella.tables.cells import Cell, Number, name_key
 from cartella.tables.records import LINE_ENDS, json_line
@@ -110,7 +109,7 @@ def write_answer_table(
     added = added_columns(notes, task, codebook, reviewed=bool(decisions))
     types = dict(notes.table.types)
     if task is Task.EXTRACTION:
-        types |= {added[name]: cell_type(codebook, name) for name in codebook.fields}
+        types |= {added[name]: field.kind.cell_type for name, field in codebook.fields.items()}
     cells = {text: _cells(task, codebook, answer) for text, answer in answers.items()}
     for text in cells if decisions else ():
         cells[text] += _review_cells(decisions.get(text))
@@ -131,7 +130,10 @@ def _cells(task: Task, codebook: Codebook, answer: Answer) -> list[Cell]:
         spans = json.dumps(as_rows(answer.spans), ensure_ascii=False)
         return [None if answer.failed else spans, *outcome]
     given = answer.fields
-    values = [typed(codebook, one, given[one]) if one in given else None for one in codebook.fields]
+    values = [
+        field.kind.to_cell(field, given[name], codebook) if given.get(name) else None
+        for name, field in codebook.fields.items()
+    ]
     evidence = json.dumps(answer.evidence, ensure_ascii=False) if answer.evidence else None
     return [*values, *outcome, evidence]
 

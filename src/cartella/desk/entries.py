@@ -3,9 +3,8 @@
 import json
 import re
 import unicodedata
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
-from decimal import Decimal
 from functools import lru_cache
 from typing import Literal
 
@@ -14,14 +13,12 @@ import pydantic
 from cartella.desk.form import read_wording
 from cartella.desk.keys import CORRECTED, FIELD, SPANS, Label, task_keys
 from cartella.errors import UserError
-from cartella.lexer.amounts import day
 from cartella.scoring.words import tokens
 from cartella.study.codebook import Codebook, Field
 from cartella.study.domain import Domain
 from cartella.study.rows import MAX_NOTE_LENGTH
 from cartella.study.spans import Span, tidy_spans
 from cartella.study.tasks import Task
-from cartella.study.typed import padded
 from cartella.study.values import fold, normalise
 from cartella.systems.answer import Answer
 
@@ -88,7 +85,7 @@ class Reader:
         if value in ("", UNREADABLE) or key == SPANS:
             return value
         name = key.removeprefix(FIELD)
-        if key == CORRECTED or self.codebook.fields[name].type == "text":
+        if key == CORRECTED or self.codebook.fields[name].kind.free_text:
             return *tokens(value), *SIGNS.findall(value)
         return normalise(self.codebook, name, value)
 
@@ -101,7 +98,8 @@ class Reader:
         for name, field in self.codebook.fields.items():
             if parts := [found[part] for part in field.parts]:
                 whole = all(one.state == "value" for one in parts)
-                joined = Entry("value", "/".join(one.value for one in parts)) if whole else EMPTY
+                text = field.kind.join(field, (part.value for part in parts))
+                joined = Entry("value", text) if whole else EMPTY
                 found[name] = next((one for one in parts if unknown(one)), joined)
         return found
 
@@ -130,48 +128,24 @@ class Reader:
             return self._field(name, whole) if whole else INVALID
         if normal is False:
             return Entry("denied", self.codebook.language.no[0])
-        tidy = self._tidy(name, field, text, normal)
+        tidy = field.kind.tidy(field, text, normal, self.codebook, self._decimals.get(name))
         return Entry("value", tidy) if tidy else INVALID
 
     def _in_doubt(self, field: Field, text: str) -> bool:
         """`no?` is no denial, and `no` is nobody's ward."""
-        if field.type != "text" and UNREADABLE in text:
+        if UNREADABLE in text and not field.kind.free_text:
             return True
-        free = field.type in ("text", "name", "code") and not field.values
-        return free and fold(text) == fold(self.codebook.language.no[0])
+        return field.kind.takes_any_word(field) and fold(text) == fold(self.codebook.language.no[0])
 
     def _completed(self, name: str, field: Field, start: str) -> str | None:
         """The first letters of a word stand for it, if no other value's word starts so."""
-        language = self.codebook.language
-        aliases = [one for own in field.aliases.values() for one in own]
-        lists: dict[str, list[Sequence[str]]] = {
-            "condition": [language.yes + language.no],
-            "category": [field.values, aliases],
-        }
-        for words in lists.get(field.type, []):
+        for words in field.kind.completions(field, self.codebook):
             found = sorted((one for one in words if fold(one).startswith(fold(start))), key=len)
             others = [one for one in found if not one.startswith(found[0])]
             values = {normalise(self.codebook, name, one) for one in [*found[:1], *others]}
             if found:
                 return found[0] if len(values) == 1 and None not in values else None
         return None
-
-    def _tidy(self, name: str, field: Field, text: str, normal: Hashable) -> str | None:
-        if isinstance(normal, Decimal):
-            places = 0 if field.type == "integer" else self._decimals.get(name)
-            return (padded(normal, places) or f"{normal:f}") if field.plausible(normal) else None
-        if field.type == "date":
-            return day(text, self.codebook)
-        if field.type == "condition":
-            yes = self.codebook.language.yes
-            first, *rest = re.split(r"[\W_]+", text := re.sub(r"^[\W_]+", "", text), maxsplit=1)
-            detail = "".join(rest) if fold(first) in map(fold, yes) else text
-            return f"{yes[0]}, {detail}" if detail else yes[0]
-        if field.type == "name":
-            words = re.findall(r"[^\s.]+\.?", text)
-            surname = " ".join(one for one in words if normalise(self.codebook, name, one))
-            return surname.title() if surname.islower() or surname.isupper() else surname
-        return str(normal) if field.values else text
 
 
 def unknown(entry: Entry) -> bool:

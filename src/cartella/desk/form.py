@@ -37,7 +37,8 @@ def describe_form(domain: Domain) -> dict[str, Any]:
     for group in wording.groups:
         names = [name for name in group.fields if name in left]
         fields = [_field(name, left.pop(name), group.fields[name]) for name in names]
-        groups += [{"title": group.title, "whose": "", "fields": fields}] * bool(fields)
+        if fields:
+            groups.append({"title": group.title, "whose": "", "fields": fields})
     for whose in dict.fromkeys(field.whose for field in left.values()):
         fields = [_field(name, field, {}) for name, field in left.items() if field.whose == whose]
         groups.append({"title": {}, "whose": whose, "fields": fields})
@@ -51,7 +52,7 @@ def describe_form(domain: Domain) -> dict[str, Any]:
         "language": codebook.language.primary,
         "yes": codebook.language.yes[0],
         "no": codebook.language.no[0],
-        "answers": {"yes": codebook.language.yes, "no": codebook.language.no},
+        "answers": {"yes": codebook.language.yes_words, "no": codebook.language.no_words},
         "spans": [
             {"label": label, "key": name and FIELD + name, "denied": denied}
             for label, (name, denied) in codebook.span_labels.items()
@@ -60,7 +61,13 @@ def describe_form(domain: Domain) -> dict[str, Any]:
 
 
 def _field(name: str, field: Field, title: Words) -> dict[str, Any]:
-    shown = {"type", "description", "unit", "range", "values", "parts"}
-    return {"key": FIELD + name, "name": name, "title": title} | field.model_dump(
-        mode="json", include=shown
-    )
+    shown = {"description", "synonyms", "unit", "range", "values", "parts"}
+    return {
+        "key": FIELD + name,
+        "name": name,
+        "title": title,
+        "widget": field.kind.widget,
+        "expectation": field.kind.expectation,
+        "separator": field.kind.separator(field),
+        **field.model_dump(mode="json", include=shown),
+    }

@@ -57,11 +57,7 @@ def is_predictor(field: Field) -> bool:
 
 
 def _states(field: Field) -> Sequence[Hashable]:
-    if field.numeric:
-        return [State.STATED]
-    if field.type == "condition":
-        return [True, False]
-    return field.values if field.type in ("category", "code") else []
+    return [State.STATED] if field.numeric else field.kind.states(field)
 
 
 def _value(codebook: Codebook, name: str, values: Mapping[str, str] | None) -> Hashable:

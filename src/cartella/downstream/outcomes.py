@@ -108,8 +108,8 @@ def _classes(
     table: Table, at: int, rows: list[int], language: Language, positive: str | None
 ) -> dict[int, bool]:
     """Whether each row is positive. A blank one is not listed, and an odd one is never guessed."""
-    words = dict.fromkeys(map(fold, (*YES, *language.yes)), YES[0])
-    words |= dict.fromkeys(map(fold, (*NO, *language.no)), NO[0])
+    words = dict.fromkeys(map(fold, (*YES, *language.yes_words)), YES[0])
+    words |= dict.fromkeys(map(fold, (*NO, *language.no_words)), NO[0])
 
     def meaning(text: str) -> str:
         # An apostrophe stands for an accent on a keyboard that has none.

@@ -15,10 +15,10 @@ from cartella.corpus.target import JSON_LINES, as_written
 from cartella.errors import UserError
 from cartella.hashing import fingerprint
 from cartella.study.domain import Domain
+from cartella.study.flat import cell_value
 from cartella.study.folder import Study
 from cartella.study.spans import Span
 from cartella.study.tasks import Task
-from cartella.study.typed import untyped
 from cartella.systems.answer import Answer, plain_values
 from cartella.tables.cells import as_text
 from cartella.tables.reading import read_table
@@ -103,7 +103,7 @@ def _lines(
                 "status": filled["status"],
                 "corrected": filled.get("corrected", ""),
                 "fields": {
-                    name: untyped(codebook, name, filled[name], decimals.get(name))
+                    name: cell_value(codebook, name, filled[name], decimals)
                     for name in fields
                     if name in filled
                 },
@@ -131,6 +131,6 @@ def _has_decimal_comma(table: Table, record: Provenance, domain: Domain) -> bool
     if table.path.suffix.lower() == ".csv":
         with table.path.open("rb") as file:
             return f"{columns['status']};{columns['flags']}".encode() in file.read(2**20)
-    numbers = [name for name, one in domain.codebook.fields.items() if one.type == "number"]
+    numbers = [name for name, field in domain.codebook.fields.items() if field.kind.fractional]
     places = [table.columns.index(columns[name]) for name in numbers if name in columns]
     return table.kind == "text" and any("," in str(row[at]) for row in table.rows for at in places)

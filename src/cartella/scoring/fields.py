@@ -55,8 +55,8 @@ def states(
             if name not in values:
                 counts[name]["not_mentioned"] += 1
             else:
-                condition = codebook.fields[name].type == "condition"
-                denied = condition and normalise(codebook, name, values[name]) is False
+                field = codebook.fields[name]
+                denied = field.kind.deniable and field.read(values[name], codebook) is False
                 counts[name]["absent" if denied else "present"] += 1
     return {name: States(*(n[one] for one in States._fields)) for name, n in counts.items() if n}
 

@@ -12,7 +12,6 @@ from cartella.semantic.values import field_named, read_values
 from cartella.study.codebook import Codebook
 from cartella.tables.table import counted
 
-CLINICAL = ("number", "integer", "category", "condition")
 LEAST_NOTES, LEAST_FILLED = 30, 10
 # One value says nothing of how values go together.
 LEAST_VALUES = 2
@@ -61,14 +60,18 @@ def read_cohort(job: Job, values_file: Path | None, fields: list[str], show: Sho
 
 
 def _names(codebook: Codebook, fields: list[str]) -> list[str]:
-    """A code, such as a ward's, tells where a note was written, and so is used only if named."""
     named = list(dict.fromkeys(field_named(codebook, one, "--field") for one in fields))
     for name in named:
-        if (kind := codebook.fields[name].type) not in (*CLINICAL, "code"):
-            raise UserError(f"--field {name}: a {kind} field cannot be clustered. Leave it out.")
+        field = codebook.fields[name]
+        if field.kind.clustered == "never":
+            raise UserError(
+                f"--field {name}: a {field.type} field cannot be clustered. Leave it out."
+            )
     if len(named) == 1:
         raise UserError("--field: subgroups come from how fields go together. Name two or more.")
-    return named or [name for name, field in codebook.fields.items() if field.type in CLINICAL]
+    return named or [
+        name for name, field in codebook.fields.items() if field.kind.clustered == "by_default"
+    ]
 
 
 def _usable(job: Job, columns: list[Column]) -> tuple[list[Column], Mask]:

@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import rankdata
 
-from cartella.semantic.filters import shown
 from cartella.semantic.mixture import MISSING, Codes
 from cartella.statistics.bootstrap import Floats
 from cartella.study.codebook import Codebook
@@ -115,4 +114,4 @@ def column(codebook: Codebook, name: str, values: list[Hashable | None]) -> Colu
     order = sorted(counts, key=lambda one: (-counts[one], str(one)))
     places: dict[Hashable, int] = {one: at for at, one in enumerate(order)}
     cells = np.array([places.get(one) for one in values], dtype=float)
-    return Column(name, "", cells, [shown(codebook, one) for one in order])
+    return Column(name, "", cells, [field.kind.shown(field, value, codebook) for value in order])

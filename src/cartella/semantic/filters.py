@@ -4,14 +4,12 @@ import operator
 import re
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from datetime import date
-from decimal import Decimal
 from typing import Any
 
 from cartella.errors import UserError
 from cartella.semantic.values import field_named
-from cartella.study.codebook import Codebook, Field
-from cartella.study.values import date_text, fold, normalise
+from cartella.study.codebook import Codebook
+from cartella.study.values import fold, normalise
 
 COMPARISON = re.compile(r"([^<>=!~]+?)\s*(<=|>=|!=|==|[<>=~])\s*([^<>=\s].*)", re.S)
 PRESENCE = re.compile(r"(.+?)\s+is\s+(filled|empty)", re.I)
@@ -21,7 +19,6 @@ ORDERS: dict[str, Callable[[Any, Any], bool]] = {
     ">": operator.gt,
     ">=": operator.ge,
 }
-ORDERED = ("number", "integer", "date")
 FILLED, EMPTY, CONTAINS = "is filled", "is empty", "~"
 
 
@@ -46,17 +43,6 @@ class Filter:
         return (normal in self.wanted) == (self.sign == "=")
 
 
-def shown(codebook: Codebook, normal: object) -> str:
-    """A normal form, as the codebook would write it."""
-    if isinstance(normal, bool):
-        return (codebook.language.yes if normal else codebook.language.no)[0]
-    if isinstance(normal, Decimal):
-        return f"{normal.normalize():f}"
-    if isinstance(normal, tuple):
-        return "/".join(map(str, normal))
-    return date_text(normal) if isinstance(normal, date) else str(normal)
-
-
 def read_filter(codebook: Codebook, text: str, number: int) -> Filter:
     option = f"--where number {number}"
     if not (match := COMPARISON.fullmatch(text.strip())):
@@ -69,7 +55,7 @@ def read_filter(codebook: Codebook, text: str, number: int) -> Filter:
         return Filter(name, sign, (), f"{name} {sign}")
     name, sign = field_named(codebook, match[1], option), match[2].replace("==", "=")
     field = codebook.fields[name]
-    if sign in ORDERS and field.type not in ORDERED:
+    if sign in ORDERS and not field.kind.ordered:
         raise UserError(f"{option}: the values of {name} have no order. Use =, != or ~.")
     parts = [one.strip() for one in ([match[3]] if sign in ORDERS else match[3].split("|"))]
     wanted = tuple(
@@ -77,24 +63,15 @@ def read_filter(codebook: Codebook, text: str, number: int) -> Filter:
     )
     if None in wanted or "" in parts or re.search("[<>=]", match[3]):
         raise UserError(
-            f"{option}: its value cannot be read as {name}. Write {_form(codebook, field)}, "
+            f"{option}: its value cannot be read as {name}. "
+            f"Write {field.kind.expected(field, codebook)}, "
             "and give each condition its own --where."
         )
-    values = " | ".join(shown(codebook, one) for one in wanted)
+    values = " | ".join(
+        str(value) if sign == CONTAINS else field.kind.shown(field, value, codebook)
+        for value in wanted
+    )
     return Filter(name, sign, wanted, f"{name} {sign} {values} {field.unit}".strip())
-
-
-def _form(codebook: Codebook, field: Field) -> str:
-    if field.values:
-        return f"one of: {', '.join(field.values)}"
-    forms = {
-        "number": "a number" + f" in {' or '.join(field.units)}" * bool(field.units),
-        "integer": "a whole number",
-        "date": "a date as dd/mm/yyyy",
-        "condition": f"{shown(codebook, True)} or {shown(codebook, False)}",
-        "joined": f"{' and '.join(field.parts)} with / between them",
-    }
-    return forms.get(field.type, "some letters or digits")
 
 
 def near_misses(codebook: Codebook, one: Filter) -> list[str]:
@@ -105,5 +82,7 @@ def near_misses(codebook: Codebook, one: Filter) -> list[str]:
         if one.sign in ("=", "!=") and value not in one.wanted
         if any(f" {part} " in f" {value} " for part in one.wanted)
     ]
+    if not finer:
+        return []
     advice = "To name several, put | between them."
-    return [f"In {one.text}, {' and '.join(finer)} is another value. {advice}"] * bool(finer)
+    return [f"In {one.text}, {' and '.join(finer)} is another value. {advice}"]

@@ -1,23 +1,45 @@
 """The codebook: the one description of the fields to extract."""
 
 import re
+from collections.abc import Hashable
 from decimal import Decimal
-from functools import cached_property
+from functools import cache, cached_property
+from pathlib import Path
 from typing import Any, Literal, Self
 
 import pydantic
 
-from cartella.tables.records import Settings
+from cartella.errors import unknown
+from cartella.study.field_types import FIELD_TYPES, FieldType
+from cartella.study.values import MAX_VALUE_LENGTH, among, squeeze
+from cartella.tables.records import Settings, read_toml
 
-FieldType = Literal[
-    "number", "integer", "code", "category", "condition", "date", "name", "joined", "text"
-]
 # Of the files at the top of `prompts/`, and so of a codebook that names none.
 PROMPTS_LANGUAGE = "it"
 
 
+class ShippedWords(Settings):
+    """A file of `words/`."""
+
+    yes: tuple[str, ...] = ()
+    no: tuple[str, ...] = ()
+    titles: tuple[str, ...] = ()
+    months: tuple[str, ...] = ()
+    in_dates: tuple[str, ...] = ()
+
+
+@cache
+def _shipped_words(language: str) -> ShippedWords:
+    files = {path.stem: path for path in Path(__file__).with_name("words").glob("*.toml")}
+    return read_toml(files[language], ShippedWords) if language in files else ShippedWords()
+
+
 class Language(Settings):
-    """The words that reading a value needs."""
+    """The words that reading a value needs.
+
+    The keys hold only what the codebook wrote, since hashes and prompts are made of them.
+    The properties add the words that ship for the language.
+    """
 
     code: str = PROMPTS_LANGUAGE
     yes: tuple[str, ...] = pydantic.Field(default=("yes",), min_length=1)
@@ -32,9 +54,37 @@ class Language(Settings):
         """The language without its region: `pt`, of `pt-BR`."""
         return re.split("[-_]", self.code.lower())[0]
 
+    @cached_property
+    def yes_words(self) -> tuple[str, ...]:
+        """All that is read as yes. The first is the one written."""
+        return self.yes + self._unclaimed(_shipped_words(self.primary).yes)
+
+    @cached_property
+    def no_words(self) -> tuple[str, ...]:
+        return self.no + self._unclaimed(_shipped_words(self.primary).no)
+
+    def _unclaimed(self, shipped: tuple[str, ...]) -> tuple[str, ...]:
+        """The codebook's meaning of a word wins. If it codes no as 2, its 0 may mean anything."""
+        own = self.yes + self.no + self.doubt
+        if any(word.isdigit() for word in own):
+            shipped = tuple(word for word in shipped if not word.isdigit())
+        return tuple(word for word in shipped if not among(squeeze(word), own))
+
+    @cached_property
+    def month_names(self) -> tuple[str, ...]:
+        return self.months or _shipped_words(self.primary).months
+
+    @cached_property
+    def title_words(self) -> tuple[str, ...]:
+        return self.titles or _shipped_words(self.primary).titles
+
+    @cached_property
+    def date_fillers(self) -> tuple[str, ...]:
+        return self.in_dates + _shipped_words(self.primary).in_dates
+
 
 class Field(Settings):
-    type: FieldType
+    type: str
     description: str
     synonyms: tuple[str, ...] = ()
     whose: str = ""
@@ -45,13 +95,25 @@ class Field(Settings):
     aliases: dict[str, tuple[str, ...]] = {}
     details: tuple[str, ...] = ()
     parts: tuple[str, ...] = ()
+    separator: str = ""
+
+    @pydantic.field_validator("type")
+    @classmethod
+    def _known_type(cls, name: str) -> str:
+        if name not in FIELD_TYPES:
+            raise ValueError(unknown("type", name, FIELD_TYPES))
+        return name
+
+    @pydantic.field_validator("synonyms")
+    @classmethod
+    def _synonyms_are_words(cls, synonyms: tuple[str, ...]) -> tuple[str, ...]:
+        if not all(map(squeeze, synonyms)):
+            raise ValueError("has an entry with no letter or digit. Remove it")
+        return synonyms
 
     @pydantic.model_validator(mode="after")
     def _coherent(self) -> Self:
-        if self.type == "category" and not self.values:
-            raise ValueError("a category needs `values`")
-        if self.type == "joined" and not self.parts:
-            raise ValueError("a joined field needs `parts`")
+        self.kind.check(self)
         if strays := self.aliases.keys() - set(self.values):
             raise ValueError(f"`aliases` names {min(strays)!r}, which is not in `values`")
         if self.range and self.range[0] > self.range[1]:
@@ -59,18 +121,27 @@ class Field(Settings):
         return self
 
     @property
+    def kind(self) -> FieldType:
+        return FIELD_TYPES[self.type]
+
+    @property
     def numeric(self) -> bool:
-        return self.type in ("number", "integer")
+        return self.kind.numeric
 
     @property
     def normalised(self) -> bool:
-        """Free text has no normal form, and a joined field would count its parts twice."""
-        return self.type not in ("text", "joined")
+        return self.kind.normalised
 
     @property
     def units(self) -> dict[str, Decimal]:
         """What each unit is worth in the field's own."""
         return {self.unit: Decimal(1), **self.other_units} if self.unit else self.other_units
+
+    def read(self, value: str, codebook: "Codebook") -> Hashable | None:
+        kind = self.kind
+        if len(value) > MAX_VALUE_LENGTH and not kind.free_text:
+            return None
+        return kind.read(self, value, codebook)
 
     def plausible(self, number: Decimal) -> bool:
         return self.range is None or self.range[0] <= number <= self.range[1]
@@ -95,7 +166,7 @@ class Codebook(Settings):
 
     @pydantic.model_validator(mode="after")
     def _parts_exist(self) -> Self:
-        integers = {name for name, field in self.fields.items() if field.type == "integer"}
+        integers = {name for name, field in self.fields.items() if field.kind.cell_type is int}
         for name, field in self.fields.items():
             if not integers.issuperset(field.parts):
                 raise ValueError(f"the `parts` of {name} must be integer fields")
@@ -110,9 +181,11 @@ class Codebook(Settings):
         labels: dict[str, tuple[str, bool]] = {}
         for name, field in self.fields.items():
             labels[name] = name, False
-            if field.type == "condition":
+            if field.kind.deniable:
                 labels.setdefault(self.spans.denied_prefix + name, (name, True))
-        return labels | {one: ("", False) for one in self.spans.other_labels if one not in labels}
+        return labels | {
+            label: ("", False) for label in self.spans.other_labels if label not in labels
+        }
 
     def label(self, written: str) -> str:
         """A field's name or a span's label, in the codebook's own spelling."""
@@ -128,10 +201,13 @@ class Codebook(Settings):
 
     @cached_property
     def reply_schema(self) -> dict[str, Any]:
-        """The JSON schema of a reply: every field, as text, in the codebook's order."""
+        """The JSON schema of a reply: every field, in the codebook's order."""
         # Aliases, because a field may be named like an attribute of a pydantic model.
         columns: dict[str, Any] = {
-            f"field_{position}": (str, pydantic.Field(alias=name, description=field.description))
+            f"field_{position}": (
+                field.kind.reply_type(field),
+                pydantic.Field(alias=name, description=field.description),
+            )
             for position, (name, field) in enumerate(self.fields.items())
         }
         config = pydantic.ConfigDict(extra="forbid")

@@ -10,8 +10,7 @@ from typing import Any
 from cartella.errors import UserError
 from cartella.study.codebook import Codebook
 from cartella.study.columns import ID, PREFIX, TEXT_NAMES, added_column, text_column
-from cartella.study.typed import untyped
-from cartella.study.values import fold, normalise, read_date
+from cartella.study.values import fold, read_date
 from cartella.tables.cells import Cell, as_text, is_blank, name_key
 from cartella.tables.table import Table
 
@@ -45,7 +44,7 @@ def flat_rows(
         if gold:
             row = {name: one for name, one in row.items() if one.strip() or name in (ID, "text")}
             listed = re.findall(r"[^\s,;]+", row.get("unscored", ""))
-            row["unscored"] = listed + absent * bool(fields)
+            row["unscored"] = listed + absent if fields else listed
         if "spans" in row:
             row["spans"] = _spans(row["spans"], table.where(position))
         if fields:
@@ -90,15 +89,24 @@ def _refuse_misspelt(table: Table, used: set[int], lacking: list[str]) -> None:
             )
 
 
+def cell_value(codebook: Codebook, name: str, cell: Cell, decimals: Mapping[str, int]) -> str:
+    field = codebook.fields[name]
+    return field.kind.from_cell(field, cell, codebook, decimals.get(name))
+
+
 def _values(
     cells: dict[str, Cell], codebook: Codebook, decimals: Mapping[str, int], where: str
 ) -> dict[str, str]:
-    values = {name: untyped(codebook, name, one, decimals.get(name)) for name, one in cells.items()}
+    values = {name: cell_value(codebook, name, cell, decimals) for name, cell in cells.items()}
     for name, cell in cells.items():
         field = codebook.fields[name]
-        if field.parts and isinstance(cell, str) and normalise(codebook, name, cell) is None:
+        if field.parts and isinstance(cell, str) and re.search(r"[^\W\d_]{3}", cell):
             cell = read_date(f"{cell} 2000", codebook) or cell  # a CSV has such a date as `08-set`
-        if not isinstance(cell, date | time) or field.type in ("date", "text"):
+        if (
+            not isinstance(cell, date | time)
+            or field.kind.cell_type is date
+            or field.kind.free_text
+        ):
             continue
         # `8/9` becomes the 8th of September or the 9th of August, by the computer's settings.
         parts = [values.get(part, "") for part in field.parts]
@@ -109,5 +117,5 @@ def _values(
                 f"{where}, field {name}: the spreadsheet made a date or time of it. "
                 "Format the column as text, and type it again."
             )
-        values[name] = "/".join(parts)
+        values[name] = field.kind.join(field, parts)
     return values

@@ -9,7 +9,7 @@ from typing import Annotated
 import pydantic
 
 from cartella.errors import UserError, unknown
-from cartella.study.codebook import Codebook, Field
+from cartella.study.codebook import Codebook
 from cartella.study.labelled import RECORD_KEY, Labelled, Record
 from cartella.study.names import Split
 from cartella.study.rows import Label, Row, Text, check_names, read_rows
@@ -120,7 +120,7 @@ def _check_values(cells: Mapping[str, str], codebook: Codebook, where: str) -> N
         spec = codebook.fields[name]
         if value is None or (isinstance(value, Decimal) and not spec.plausible(value)):
             raise UserError(
-                f"{where}, field {name}: must be {_expected(spec, codebook)}. "
+                f"{where}, field {name}: must be {spec.kind.expected(spec, codebook)}. "
                 'Correct it, or list the field under "unscored".'
             )
     for name, value in values.items():
@@ -129,16 +129,3 @@ def _check_values(cells: Mapping[str, str], codebook: Codebook, where: str) -> N
             for part, number in zip(parts, value, strict=True):
                 if values.get(part, number) != number:
                     raise UserError(f"{where}, field {name}: disagrees with {part}.")
-
-
-def _expected(spec: Field, codebook: Codebook) -> str:
-    if spec.values:
-        return f"one of {', '.join(spec.values)}"
-    if spec.type == "condition":
-        yes, no = codebook.language.yes[0], codebook.language.no[0]
-        return f'"{yes}", "{yes}, <detail>" or "{no}"'
-    if spec.type == "joined":
-        return "/".join(spec.parts)
-    bounds = f" from {spec.range[0]} to {spec.range[1]} {spec.unit}".rstrip() if spec.range else ""
-    kinds = {"date": "a real date, as dd/mm/yyyy", "integer": "a whole number"}
-    return kinds.get(spec.type, f"a {spec.type}") + bounds

@@ -10,7 +10,7 @@ export class Form {
   constructor(sheet) {
     this.sheet = sheet;
     this.form = sheet.form;
-    this.keys = fieldsOf(this.form).filter((one) => one.type !== "joined").map((one) => one.key);
+    this.keys = fieldsOf(this.form).filter((one) => one.widget !== "derived").map((one) => one.key);
     this.guide = h("p.guide", {}, t("guide"));
     const groups = this.form.groups.map((group) => h("fieldset", {},
       h("legend", {}, group.title[language] ?? t(`whose.${group.whose}`, { name: group.whose }, "{name}")),
@@ -21,7 +21,7 @@ export class Form {
   /** Two of about equal length, over any last groups of free text. CSS's own take longer to lay out. */
   #columns(elements) {
     const { groups } = this.form;
-    const narrow = groups.findLastIndex((group) => group.fields.some((one) => one.type !== "text")) + 1;
+    const narrow = groups.findLastIndex((group) => group.fields.some((one) => one.widget !== "prose")) + 1;
     const sizes = groups.slice(0, narrow).map((group) => group.fields.length + 1);
     const sum = (some) => some.reduce((total, size) => total + size, 0);
     const half = sizes.filter((size, at) => sum(sizes.slice(0, at)) + size / 2 <= sum(sizes) / 2).length;
@@ -40,17 +40,17 @@ export class Form {
       onclick: (event) => event.target.ariaPressed === "true" || sheet.take(key, { value }),
     }, label);
     const input = h("input", {
-      id, autocomplete: "off", placeholder: field.unit, maxlength: field.type === "text" ? sheet.longest : 500,
-      list: field.values.length > 0 && `${id}-values`, disabled: field.type === "joined",
+      id, autocomplete: "off", placeholder: field.unit, maxlength: field.widget === "prose" ? sheet.longest : 500,
+      list: field.values.length > 0 && `${id}-values`, disabled: field.widget === "derived",
       oninput: () => sheet.edit(key, input.value),
       onfocus: () => this.#focused(field, input),
       onkeydown: (event) => this.#onKey(event, field),
     });
-    const element = h(`.field.${field.type}`, {},
+    const element = h(`.field.${field.widget}`, {},
       h("label", { for: id, title: this.#hint(field) }, titleOf(field)),
       h("span.entry", {}, input,
-        field.type === "condition" && [choice(t("yes"), form.yes, "value", t("yes")), choice(t("no"), form.no, "denied"), choice("–", "", "empty")]),
-      field.type !== "joined" && choice("?", "?", "unreadable"), reading,
+        field.widget === "yes_no" && [choice(t("yes"), form.yes, "value", t("yes")), choice(t("no"), form.no, "denied"), choice("–", "", "empty")]),
+      field.widget !== "derived" && choice("?", "?", "unreadable"), reading,
       input.hasAttribute("list") && h("datalist", { id: `${id}-values` }, field.values.map((value) => h("option", { value }))),
       offers);
     this.#rows.set(key, { field, element, input, reading, offers });
@@ -64,13 +64,13 @@ export class Form {
       const stated = ["invalid", "undecided"].includes(entry.state);
       const said = stated ? t(`entry.${entry.state}`) : spoken(this.form, field, entry.value);
       if (input.value !== (typed[key] ?? "")) input.value = typed[key] ?? "";
-      element.dataset.state = field.type === "joined" && stated ? "empty" : entry.state;
+      element.dataset.state = field.widget === "derived" && stated ? "empty" : entry.state;
       element.classList.toggle("flagged", Boolean(view.flags?.some((one) => one.key === key)));
       for (const button of element.querySelectorAll("[data-means]")) {
         button.ariaPressed = button.dataset.means === entry.state && entry.state !== "empty";
       }
       input.ariaInvalid = entry.state === "invalid";
-      const repeats = (field.type === "text" && entry.state === "value") || (field.type === "joined" && stated);
+      const repeats = (field.widget === "prose" && entry.state === "value") || (field.widget === "derived" && stated);
       const text = repeats ? "" : said;
       if (reading.title !== text) reading.textContent = reading.title = text;
       // Another tab's value is as it was typed: `3180` there is not 3180 kg.
@@ -87,7 +87,8 @@ export class Form {
   }
 
   #hint(field) {
-    return this.form.hints[field.name]?.[language] ?? field.description;
+    const hint = this.form.hints[field.name]?.[language] ?? field.description;
+    return field.synonyms.length ? `${hint} (${field.synonyms.join(", ")})` : hint;
   }
 
   #undecided() {
@@ -96,7 +97,7 @@ export class Form {
 
   #focused(field, input) {
     input.select();
-    fill(this.guide, h("b", {}, this.#hint(field)), field.type !== "text" && ` · ${expected(this.form, field)}`, ` · ${t("guide")}`);
+    fill(this.guide, h("b", {}, this.#hint(field)), field.widget !== "prose" && ` · ${expected(this.form, field)}`, ` · ${t("guide")}`);
     this.sheet.focused(field.key);
   }
 
@@ -104,9 +105,10 @@ export class Form {
     if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
     // A list of values has the arrows for itself.
     const arrows = field.values.length ? {} : { ArrowDown: 1, ArrowUp: -1 };
-    // The stroke of `8/9` leads to the second score.
-    const joins = fieldsOf(this.form).some((one) => one.parts.slice(0, -1).includes(field.name));
-    const step = { Enter: event.shiftKey ? -1 : 1, "/": joins && 1, ...arrows }[event.key];
+    // The stroke of `8/9`, or the plus of `38+4`, leads to the next part.
+    const joined = fieldsOf(this.form).find((other) => other.parts.slice(0, -1).includes(field.name));
+    const separators = joined ? { "/": 1, [joined.separator]: 1 } : {};
+    const step = { Enter: event.shiftKey ? -1 : 1, ...separators, ...arrows }[event.key];
     if (!step) return;
     event.preventDefault();
     const open = event.key === "Enter" && step > 0 && this.#undecided().find((key) => key !== field.key);

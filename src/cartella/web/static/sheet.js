@@ -111,7 +111,7 @@ export class Sheet {
   #showNote() {
     const { text, evidence = [], doubts = [] } = this.view;
     // The evidence of free text runs over most of a note.
-    const free = fieldsOf(this.form).filter((one) => one.type === "text").map((one) => one.key);
+    const free = fieldsOf(this.form).filter((field) => field.widget === "prose").map((field) => field.key);
     const marks = (places, kind) => places
       .map(([start, end, key, value]) => ({ start, end, key, held: Boolean(value) && this.state.entries[key]?.value === value }))
       .filter(({ key, held }) => (held || kind === "doubt") && (key === this.#key || !free.includes(key)))

@@ -36,14 +36,14 @@ export const percent = (share) => `${decimal((100 * share).toFixed(1))}%`;
 export function spoken(form, field, value) {
   if (!value) return t("entry.empty");
   if (value === "?") return t("entry.unreadable");
-  if (field.type === "condition") {
+  if (field.widget === "yes_no") {
     return value === form.no ? t("entry.denied") : value.replace(form.yes, t("yes"));
   }
-  if (field.type === "date" && /^\d\d\/\d\d\/\d{4}$/.test(value)) {
+  if (field.widget === "date" && /^\d\d\/\d\d\/\d{4}$/.test(value)) {
     const [day, month, year] = value.split("/").map(Number);
     return new Date(year, month - 1, day).toLocaleDateString(language, { dateStyle: "medium" });
   }
-  const number = ["number", "integer"].includes(field.type) && /^-?\d+(\.\d+)?$/.test(value);
+  const number = field.widget === "number" && /^-?\d+(\.\d+)?$/.test(value);
   return number ? `${decimal(value)} ${field.unit}`.trim() : value;
 }
 
@@ -55,5 +55,5 @@ export function expected(form, field) {
   if (field.values.length) return t("expect.values", { values: field.values.join(", ") });
   const [low, high] = (field.range ?? []).map(decimal);
   const bounds = field.range ? ` ${t("expect.range", { low, high })} ${field.unit}`.trimEnd() : "";
-  return t(`expect.${field.type}`, answers(form), t("expect.other")) + bounds;
+  return t(`expect.${field.expectation}`, answers(form)) + bounds;
 }

@@ -1,0 +1,416 @@
+"""One object for each type of field: how its values are read, asked for, shown and exported.
+
+To add a type, subclass `FieldType` and list it in `FIELD_TYPES`. Other code reaches it as
+`field.kind`, and never tests a type's name.
+"""
+
+from __future__ import annotations
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterable, Sequence
+from datetime import date
+from decimal import Decimal
+from typing import TYPE_CHECKING, Any, Literal
+
+from cartella.study.values import (
+    THOUSANDS,
+    among,
+    date_text,
+    fold,
+    read_date,
+    squeeze,
+    words_of,
+)
+from cartella.tables.cells import Cell, as_text
+
+if TYPE_CHECKING:
+    from cartella.study.codebook import Codebook, Field
+
+NUMBER = re.compile(r"([+-]?)([0-9]*[.,]?[0-9]+)")
+SIGN_BETWEEN_DIGITS = re.compile(r"(?<=[0-9])\s*([+/-])\s*(?=[0-9])")
+TIME_OF_DAY = re.compile(r"(?<=[0-9])[ T][0-9]{1,2}(:[0-9]{2}){1,2}([.,][0-9]+)?$")
+EARLIEST_YEAR = 1900
+
+FoundBy = Literal["number", "code", "words", "mention", "date", "name", "parts", "quotation"]
+Widget = Literal["line", "number", "date", "yes_no", "derived", "prose"]
+Typed = Decimal | int | date | str
+
+
+class FieldType(ABC):
+    """A value is text. Two values are equal if `read` gives them the same normal form."""
+
+    found_by: FoundBy
+    """How a value is looked for in a note."""
+    normalised = True
+    """Whether the normalised metrics count it."""
+    numeric = False
+    fractional = False
+    """Whether it has decimals, whose mark and trailing zeros a table may change."""
+    ordered = False
+    deniable = False
+    """Whether a note can deny it. The normal form of a denial is False."""
+    free_text = False
+    clustered: Literal["by_default", "if_named", "never"] = "never"
+    """Whether `subgroups` uses it."""
+    cell_type: type = str
+    """Of its column in an exported table."""
+    widget: Widget = "line"
+    """How the form shows it."""
+    expectation = "other"
+    """The form says what to type with its words for `expect.<this>`."""
+
+    def check(self, field: Field) -> None:
+        """Raise ValueError if the field's keys do not suit the type."""
+        if field.separator:
+            raise ValueError("only a joined field takes a `separator`")
+
+    @abstractmethod
+    def read(self, field: Field, value: str, codebook: Codebook) -> Hashable | None:
+        """The normal form, or None if the value is not of this type."""
+
+    def shown(self, field: Field, normal: Any, codebook: Codebook) -> str:
+        """A normal form, as the codebook would write it."""
+        return str(normal)
+
+    def reply_type(self, field: Field) -> Any:
+        """What a model's reply holds for the field, as an annotation for pydantic."""
+        return str
+
+    def expected(self, field: Field, codebook: Codebook) -> str:
+        """What a value must be, in words that end an error's "must be"."""
+        return f"one of {', '.join(field.values)}" if field.values else "some letters or digits"
+
+    def states(self, field: Field) -> Sequence[Hashable]:
+        """Every normal form, where they can be listed."""
+        return ()
+
+    def takes_any_word(self, field: Field) -> bool:
+        return False
+
+    def completions(self, field: Field, codebook: Codebook) -> list[Sequence[str]]:
+        """Lists of words that the form completes from their first letters, best list first."""
+        return []
+
+    def tidy(
+        self, field: Field, text: str, normal: Any, codebook: Codebook, decimals: int | None
+    ) -> str | None:
+        """What a person typed, as gold has it. None if it is implausible."""
+        return str(normal) if field.values else text
+
+    def to_cell(self, field: Field, value: str, codebook: Codebook) -> Typed | None:
+        """The value as a `cell_type`, or None if it cannot be one."""
+        return value
+
+    def from_cell(self, field: Field, cell: Cell, codebook: Codebook, decimals: int | None) -> str:
+        """The value in a table's cell, undoing what a spreadsheet does to its form."""
+        return date_text(cell) if isinstance(cell, date) else as_text(cell).strip()
+
+    def separator(self, field: Field) -> str:
+        """What stands between the values of the field's `parts`."""
+        return "/"
+
+    def join(self, field: Field, part_values: Iterable[object]) -> str:
+        return self.separator(field).join(map(str, part_values))
+
+
+class Number(FieldType):
+    found_by = "number"
+    numeric = ordered = fractional = True
+    clustered = "by_default"
+    cell_type: type = Decimal
+    widget = "number"
+    expectation = "number"
+    noun = "a number"
+
+    def read(self, field: Field, value: str, codebook: Codebook) -> Decimal | None:
+        text = re.sub(r"(?<=[+-])\s+", "", fold(value))
+        factors = {field.unit: Decimal(1), **field.other_units}
+        for unit in sorted(filter(None, factors), key=len, reverse=True):
+            written = rf"{re.escape(fold(unit))}\.?"
+            if match := re.fullmatch(rf"{written}\s*(.+)|(.+?)\s*{written}", text):
+                text, factors = match[1] or match[2], {unit: factors[unit]}
+                break
+        if not (match := NUMBER.fullmatch(text)):
+            return None
+        sign, digits = match.groups()
+        readings = [digits.replace(",", ".")]
+        if THOUSANDS.fullmatch(digits):
+            readings.append(re.sub("[.,]", "", digits))
+        # The plausible range settles a missing unit (3300) and a thousands mark (3.300 g).
+        numbers = [
+            Decimal(sign + reading) * factor for factor in factors.values() for reading in readings
+        ]
+        return next(filter(field.plausible, numbers), numbers[0])
+
+    def shown(self, field: Field, normal: Decimal, codebook: Codebook) -> str:
+        return f"{normal.normalize():f}"
+
+    def expected(self, field: Field, codebook: Codebook) -> str:
+        if field.range:
+            return f"{self.noun} from {field.range[0]} to {field.range[1]} {field.unit}".rstrip()
+        return f"{self.noun} in {' or '.join(field.units)}" if field.units else self.noun
+
+    def tidy(
+        self, field: Field, text: str, normal: Decimal, codebook: Codebook, decimals: int | None
+    ) -> str | None:
+        if not field.plausible(normal):
+            return None
+        return _padded(normal, decimals if self.fractional else 0) or f"{normal:f}"
+
+    def to_cell(self, field: Field, value: str, codebook: Codebook) -> Typed | None:
+        number = field.read(value, codebook)
+        cell: Typed | None = None if number is None else self.cell_type(number)
+        return cell
+
+    def from_cell(self, field: Field, cell: Cell, codebook: Codebook, decimals: int | None) -> str:
+        """A spreadsheet writes `7,28`, and `3.3` for `3.300`."""
+        text = super().from_cell(field, cell, codebook, decimals)
+        number = field.read(text, codebook) if NUMBER.fullmatch(text) else None
+        if not isinstance(number, Decimal):
+            return text
+        return _padded(number, decimals) or text.replace(",", ".")
+
+
+def _padded(number: Decimal, decimals: int | None) -> str | None:
+    """With that many decimals, unless it would be rounded."""
+    text = None if decimals is None else f"{number:.{decimals}f}"
+    return text if text and Decimal(text) == number else None
+
+
+class Integer(Number):
+    fractional = False
+    cell_type = int
+    expectation = "integer"
+    noun = "a whole number"
+
+    def read(self, field: Field, value: str, codebook: Codebook) -> Decimal | None:
+        number = super().read(field, value, codebook)
+        return number if number is not None and number == number.to_integral_value() else None
+
+
+class Code(FieldType):
+    found_by = "code"
+    # A code, such as a ward's, tells where a note was written more than who the patient is.
+    clustered = "if_named"
+
+    def read(self, field: Field, value: str, codebook: Codebook) -> str | None:
+        if not field.values:
+            # `38+4` is not `384`. The split leaves each sign at an odd place.
+            pieces = SIGN_BETWEEN_DIGITS.split(fold(fold(value)))
+            pieces[::2] = map(squeeze, pieces[::2])
+            return "".join(pieces) or None
+        # A spreadsheet drops the zero of `03`.
+        written = squeeze(value)
+        return next(
+            (code for code in field.values if squeeze(code) == written.zfill(len(code))), None
+        )
+
+    def states(self, field: Field) -> Sequence[Hashable]:
+        return field.values
+
+    def takes_any_word(self, field: Field) -> bool:
+        return not field.values
+
+    def from_cell(self, field: Field, cell: Cell, codebook: Codebook, decimals: int | None) -> str:
+        text = super().from_cell(field, cell, codebook, decimals)
+        if isinstance(cell, date) or not (text and field.values):
+            return text
+        return str(field.read(text, codebook) or text)
+
+
+class Category(FieldType):
+    found_by = "words"
+    clustered = "by_default"
+
+    def check(self, field: Field) -> None:
+        super().check(field)
+        if not field.values:
+            raise ValueError("a category needs `values`")
+
+    def read(self, field: Field, value: str, codebook: Codebook) -> str | None:
+        # Squeezing drops signs, so values such as `Rh+` and `Rh-` are told apart as written.
+        found = [choice for choice in field.values if fold(choice) == fold(value)]
+        if not found:
+            written = squeeze(value)
+            found = [
+                choice
+                for choice in field.values
+                if among(written, (choice, *field.aliases.get(choice, ())))
+            ]
+        return found[0] if len(found) == 1 else None
+
+    def states(self, field: Field) -> Sequence[Hashable]:
+        return field.values
+
+    def completions(self, field: Field, codebook: Codebook) -> list[Sequence[str]]:
+        return [field.values, [alias for own in field.aliases.values() for alias in own]]
+
+
+class Condition(FieldType):
+    found_by = "mention"
+    deniable = True
+    clustered = "by_default"
+    widget = "yes_no"
+    expectation = "condition"
+
+    def read(self, field: Field, value: str, codebook: Codebook) -> bool | None:
+        language = codebook.language
+        first, *rest = words_of(value) or [""]
+        yes, no = language.yes_words, language.no_words
+        if rest:
+            # The language's 1 and 0 are answers only when alone: `0,5` denies nothing.
+            yes = tuple(word for word in yes if word in language.yes or not word.isdigit())
+            no = tuple(word for word in no if word in language.no or not word.isdigit())
+        denied = len(rest) == 1 and among(rest[0], no)
+        if among(first, yes):
+            return None if denied else True  # `yes/no` echoes the instructions
+        if among(first, no):
+            return False
+        if not among(first, field.details):
+            return None
+        if denied:
+            return False
+        return None if any(among(word, no + language.doubt) for word in rest) else True
+
+    def shown(self, field: Field, normal: bool, codebook: Codebook) -> str:
+        return (codebook.language.yes if normal else codebook.language.no)[0]
+
+    def expected(self, field: Field, codebook: Codebook) -> str:
+        yes, no = codebook.language.yes[0], codebook.language.no[0]
+        return f'"{yes}", "{yes}, <detail>" or "{no}"'
+
+    def states(self, field: Field) -> Sequence[Hashable]:
+        return True, False
+
+    def completions(self, field: Field, codebook: Codebook) -> list[Sequence[str]]:
+        language = codebook.language
+        return [language.yes + language.no, language.yes_words + language.no_words]
+
+    def tidy(
+        self, field: Field, text: str, normal: bool, codebook: Codebook, decimals: int | None
+    ) -> str:
+        answer = self.shown(field, normal, codebook)
+        text = re.sub(r"^[\W_]+", "", text)
+        first, *rest = re.split(r"[\W_]+", text, maxsplit=1)
+        detail = "".join(rest) if fold(first) in map(fold, codebook.language.yes_words) else text
+        return f"{answer}, {detail}" if normal and detail else answer
+
+    def from_cell(self, field: Field, cell: Cell, codebook: Codebook, decimals: int | None) -> str:
+        if isinstance(cell, bool):
+            return self.shown(field, cell, codebook)
+        return super().from_cell(field, cell, codebook, decimals)
+
+
+class Date(FieldType):
+    found_by = "date"
+    ordered = True
+    cell_type = date
+    widget = "date"
+    expectation = "date"
+
+    def read(self, field: Field, value: str, codebook: Codebook) -> date | None:
+        return read_date(value, codebook)
+
+    def shown(self, field: Field, normal: date, codebook: Codebook) -> str:
+        return date_text(normal)
+
+    def expected(self, field: Field, codebook: Codebook) -> str:
+        return "a real date, as dd/mm/yyyy"
+
+    def tidy(
+        self, field: Field, text: str, normal: date, codebook: Codebook, decimals: int | None
+    ) -> str | None:
+        return date_text(normal) if normal.year >= EARLIEST_YEAR else None
+
+    def to_cell(self, field: Field, value: str, codebook: Codebook) -> date | None:
+        day = field.read(value, codebook)
+        return day if isinstance(day, date) else None
+
+    def from_cell(self, field: Field, cell: Cell, codebook: Codebook, decimals: int | None) -> str:
+        text = TIME_OF_DAY.sub("", super().from_cell(field, cell, codebook, decimals))
+        day = self.to_cell(field, text, codebook)
+        return date_text(day) if day else text
+
+
+class Name(FieldType):
+    found_by = "name"
+
+    def read(self, field: Field, value: str, codebook: Codebook) -> str | None:
+        titles = codebook.language.title_words
+        return "".join(word for word in words_of(value) if not among(word, titles)) or None
+
+    def expected(self, field: Field, codebook: Codebook) -> str:
+        return "a name"
+
+    def takes_any_word(self, field: Field) -> bool:
+        return True
+
+    def tidy(
+        self, field: Field, text: str, normal: str, codebook: Codebook, decimals: int | None
+    ) -> str:
+        words = re.findall(r"[^\s.]+\.?", text)
+        surname = " ".join(word for word in words if self.read(field, word, codebook))
+        return surname.title() if surname.islower() or surname.isupper() else surname
+
+
+class Joined(FieldType):
+    """Several integer fields written as one, such as `8/9` or `38+4`."""
+
+    found_by = "parts"
+    # It would count its parts twice.
+    normalised = False
+    widget = "derived"
+
+    def check(self, field: Field) -> None:
+        if not field.parts:
+            raise ValueError("a joined field needs `parts`")
+        if not re.fullmatch(r"[^\d\s]?", field.separator):
+            raise ValueError(
+                '`separator` must be one character, such as "+", but no digit or space'
+            )
+
+    def separator(self, field: Field) -> str:
+        return field.separator or ("+" if re.search(r"[0-9]\+[0-9]", field.description) else "/")
+
+    def read(self, field: Field, value: str, codebook: Codebook) -> tuple[Decimal, ...] | None:
+        # A separator may be a letter, as in `30x20`.
+        if not re.fullmatch(r"[0-9]+(\W+[0-9]+)*", value.replace(self.separator(field), "/")):
+            return None
+        numbers = tuple(map(Decimal, re.findall("[0-9]+", value)))[: len(field.parts)]
+        pairs = zip(field.parts, numbers, strict=False)
+        plausible = all(codebook.fields[part].plausible(number) for part, number in pairs)
+        return numbers if plausible else None
+
+    def shown(self, field: Field, normal: tuple[Decimal, ...], codebook: Codebook) -> str:
+        return self.join(field, normal)
+
+    def expected(self, field: Field, codebook: Codebook) -> str:
+        return self.join(field, field.parts)
+
+
+class Text(FieldType):
+    found_by = "quotation"
+    # It has no normal form.
+    normalised = False
+    free_text = True
+    widget = "prose"
+
+    def read(self, field: Field, value: str, codebook: Codebook) -> str:
+        return value
+
+    def takes_any_word(self, field: Field) -> bool:
+        return True
+
+
+FIELD_TYPES: dict[str, FieldType] = {
+    "number": Number(),
+    "integer": Integer(),
+    "code": Code(),
+    "category": Category(),
+    "condition": Condition(),
+    "date": Date(),
+    "name": Name(),
+    "joined": Joined(),
+    "text": Text(),
+}
