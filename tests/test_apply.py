@@ -89,7 +89,7 @@ def test_it_runs_the_frozen_choice_as_pinned_or_refuses(run, bench, study, serve
     server.notes = many_notes(4) + many_notes(2, "test") + NOTES
     write_jsonl(study / "fixtures/obstetrics/private/gold.jsonl", server.notes[:6])
     bench(prompts=["basic"])
-    assert cartella("freeze").returncode == 0
+    assert cartella("freeze", "--model=gemma3:4b").returncode == 0
     roster = study / "fixtures/models.toml"
     edit(roster, 'tag = "gemma3:4b"', 'tag = "gemma3:4b"\noptions.temperature = 0.9')
     assert "Using the frozen choice, gemma3-4b/basic: applied_norm_f1 1.000" in run().stdout

@@ -9,7 +9,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from helpers import NOTES, SECRET, edit, many_notes, write_jsonl
+from helpers import NOTES, SECRET, edit, figures, many_notes, write_jsonl
 from standin import said
 
 GOLD = "fixtures/obstetrics/private/gold.jsonl"
@@ -250,3 +250,36 @@ def test_a_baseline_of_format_1_still_gates(run, study, server):
     write_prompt(study, "Bare")
     assert run("--gate").ret == 0
     assert verdict(study) == "## Gate passed: 1 unchanged.\n"
+
+
+@pytest.fixture
+def unsupported(study, server):
+    """The model gives the gold's values, but the notes hold none of them."""
+    for number, note in enumerate(server.notes):
+        note["text"] = f"niente da segnalare <{'x' * number}>"
+    write_jsonl(study / GOLD, server.notes)
+
+
+@pytest.mark.usefixtures("unsupported")
+def test_a_row_misses_its_scorecard_if_the_table_that_it_delivers_does(run, study):
+    edit(study / "metrics/extraction.py", '{"norm_f1": 0.50}', '{"norm_recall": 0.9}')
+    done = run()
+    done.assert_outcomes(failed=1)
+    done.stdout.fnmatch_lines(
+        [
+            "as applied, *norm_recall 0.000 * is below the threshold 0.9",
+            "as applied, *norm_f1 0.000 * does not beat the empty baseline*",
+        ]
+    )
+    line = figures(study, "norm_recall")["gemma3-4b", "basic"]
+    assert (float(line["value"]), line["verdict"]) == (1, "misses")
+
+
+@pytest.mark.usefixtures("unsupported")
+def test_a_baseline_that_met_its_scorecard_only_as_given_keeps_the_job_green(run, study):
+    run("--save-baseline")
+    path = study / SHELF / "basic.json"
+    edit(path, '"meets_scorecard": false', '"meets_scorecard": true')
+    run("--gate").assert_outcomes(failed=1, passed=1)
+    edit(path, '  "judged_as_applied": true,\n', "")
+    run("--gate").assert_outcomes(xfailed=1, passed=1)

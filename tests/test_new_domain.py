@@ -124,7 +124,8 @@ def test_each_command_names_the_next_in_full_and_sample_meets_the_frozen_choice(
     server.notes = notes
     call = "--domain=triaje", "--model=gemma3:4b", "--prompt=basic", "--notes=2"
     freeze = printed_command(in_process("race", "extraction", *call).output, "to publish:")
-    assert freeze == ["freeze", "extraction", "--domain", "triaje", "--notes", "2"]
+    named = "--model gemma3:4b --prompt basic"
+    assert " ".join(freeze) == f"freeze extraction --domain triaje --notes 2 {named}"
     apply = printed_command(in_process(*freeze).output, "To use it:")
     assert "Using the frozen choice, gemma3-4b/basic" in in_process(*apply).output
 

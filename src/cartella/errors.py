@@ -19,6 +19,10 @@ class VersionError(UserError):
     """A file of a format that this release does not know, and so must not write over."""
 
 
+class NoServerError(UserError):
+    """No model server runs, none was named, and none can be started."""
+
+
 def without_values(error: BaseException, to_see_it: str) -> str:
     """Where it happened. The message, arguments and locals are left out: any may hold a note."""
     frames = [

@@ -22,7 +22,7 @@ from cartella.backends.ollama import Ollama, local_slots
 from cartella.backends.openai import OpenAICompatible
 from cartella.backends.served import Cards, Version
 from cartella.backends.transport import Connection, Received
-from cartella.errors import UserError
+from cartella.errors import NoServerError, UserError
 
 START_SECONDS = 120
 OLLAMA_OWNER = "library"
@@ -42,7 +42,7 @@ def connect(host: str | None, timeout: float, *, install: bool = False) -> Itera
         raise UserError(f"no server answers at {named.url}. Start it, or drop --host.")
     program = find_ollama() or (install_ollama() if install else None)
     if program is None:
-        raise UserError(
+        raise NoServerError(
             "no Ollama server is running, and the ollama program is not installed. "
             "Install it from https://ollama.com/download, or get a CPU build and a small model "
             "with: pytest benchmarks --model smollm2:135m --notes 2 --pull"

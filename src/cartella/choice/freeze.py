@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from cartella.errors import UserError
+from cartella.lexer import lexer
 from cartella.report.boards import Board
 from cartella.report.holdout import holdout
 from cartella.report.rows import Row, best_of
@@ -13,12 +14,13 @@ from cartella.run.frozen import Certificate, Frozen, Pin, frozen_path, read_froz
 from cartella.run.grid import open_grid
 from cartella.run.looks import count_looks
 from cartella.run.request import Cell, RunOptions
-from cartella.run.result import Result
+from cartella.run.result import Result, Setup
 from cartella.store import open_store
 from cartella.study.flags import flags
-from cartella.study.roster import tagger_in
+from cartella.study.roster import RULES, RULES_PROMPT, tagger_in
 from cartella.study.tasks import Task
 from cartella.systems.answer import Answer
+from cartella.systems.build import RULES_INSTALLED
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,10 @@ class Wish:
     prompts: list[str]
     again: bool
 
+    @property
+    def takes_rules(self) -> bool:
+        return not self.models or RULES.tag in self.models
+
 
 @dataclass(frozen=True)
 class Candidate:
@@ -40,8 +46,10 @@ class Candidate:
     pin: Pin
     path: Path
     before: Frozen | None
+    among: int
+    """How many configurations there were to choose from."""
     certified: bool
-    """Whether `before` is this very choice, on today's test notes."""
+    """Whether `before` is this very choice, under today's rules and on today's test notes."""
 
 
 def candidates(boards: Sequence[Board], tasks: Sequence[Task], wish: Wish) -> list[Candidate]:
@@ -69,7 +77,7 @@ def _for_taggers(boards: list[Board], named: set[str]) -> list[Board]:
 def _candidate(board: Board, row: Row, wish: Wish) -> Candidate:
     task = board.scope.task
     study, domain = board.exam.study, board.exam.domain
-    pin, path = Pin.of(domain, row.result), frozen_path(study, wish.domain, task)
+    pin, path = Pin.of(domain, _as_a_case(board, row.result)), frozen_path(study, wish.domain, task)
     before = read_frozen(path)
     with open_store(study.store_dir) as store:
         record = holdout(board.exam, store)
@@ -79,14 +87,38 @@ def _candidate(board: Board, row: Row, wish: Wish) -> Candidate:
             f'{domain.gold_source}: no note with "split": "test" has "{task.key}", '
             f"so a choice for {task} cannot be certified."
         )
-    same = bool(before and before.choice.pin.covers(pin))
+    same = bool(before and before.choice.is_for(pin))
     if before and not same and record.looks and not wish.again:
+        old = before.choice.pin
+        keep = "" if old.name == pin.name else f" To keep {old.name}, add{old.as_options}."
         raise UserError(
-            f"{task} is frozen as {before.choice.pin.name}, and {pin.name} as it stands now is "
+            f"{task} is frozen as {old.name}, and {pin.name} as it stands now is "
             "another configuration. A second choice tried on the same test notes makes them less "
-            "of a test. Label fresh ones, or pass --again: the report counts every look."
+            "of a test. Label fresh ones, or pass --again: the report counts every look." + keep
         )
-    return Candidate(board, row, pin, path, before, same and record.same_notes)
+    among = len(board.ranked) + len(board.dropped)
+    if wish.takes_rules and board.rules not in board.ranked:
+        among += 1
+    outdated = bool(before and before.choice.predates_rules)
+    certified = same and record.same_notes and not outdated
+    return Candidate(board, row, pin, path, before, among, certified)
+
+
+def _as_a_case(board: Board, result: Result) -> Result:
+    """Unless they were run as a case, the rules are a baseline, which has no setup to pin."""
+    if result.setup:
+        return result
+    options = board.exam.study.roster.options(RULES, board.scope.sampling)
+    setup = Setup(
+        tag=RULES.tag,
+        family=RULES.family,
+        size_class=RULES.size_class,
+        installed=RULES_INSTALLED,
+        options=options.model_dump(mode="json", exclude_none=True),
+        thinking=False,
+        load_seconds=None,
+    )
+    return result.model_copy(update={"prompt": RULES_PROMPT, "setup": setup})
 
 
 def _board(boards: Sequence[Board], wish: Wish) -> Board:
@@ -103,15 +135,25 @@ def _board(boards: Sequence[Board], wish: Wish) -> Board:
 
 
 def _wished(board: Board, result: Result, wish: Wish) -> bool:
-    models = {model.id for model in board.exam.study.roster.named(wish.models)}
-    if wish.models and (not result.prompted or result.model not in models):
-        return result.model in models
-    return not wish.prompts or result.prompt in wish.prompts
+    named = {model.id for model in board.exam.study.roster.named(wish.models)}
+    if wish.models and result.model not in named:
+        return False
+    if result.tagger and not wish.models:
+        return not wish.prompts
+    return not (result.prompted and wish.prompts) or result.prompt in wish.prompts
 
 
 def _eligible(board: Board, wish: Wish) -> list[Row]:
-    rows = (row for row in board.ranked if not row.result.unanswered)
-    return [row for row in rows if _wished(board, row.result, wish)]
+    complete = (row for row in board.ranked if not row.result.unanswered)
+    rows = [row for row in complete if _wished(board, row.result, wish)]
+    # The rules must not win by default, and spend the look, when what was named has no result.
+    if not rows and RULES.tag not in wish.models:
+        return []
+    if wish.prompts and not wish.models and not any(row.result.prompted for row in rows):
+        return []
+    if wish.takes_rules and board.rules not in rows:
+        rows.append(board.rules)
+    return rows
 
 
 def _refuse_outdated_rival(board: Board, row: Row, wish: Wish, stored: Iterable[Result]) -> None:
@@ -169,12 +211,16 @@ def certify(
         return result
     earlier = [*chosen.before.earlier, chosen.before.choice] if chosen.before else []
     # The store may have been deleted since, and its count with it.
-    known = [one.looks + 1 for one in earlier if one.test_hash == exam.data_hash]
+    known = [
+        old.looks if old.is_for(pin) else old.looks + 1
+        for old in earlier
+        if old.test_hash == exam.data_hash
+    ]
     certificate = Certificate(
         pin=pin,
         frozen_on=datetime.now(UTC).date(),
         headline=exam.applied,
-        chosen_among=len(chosen.board.ranked) + len(chosen.board.dropped),
+        chosen_among=chosen.among,
         dev_notes=chosen.board.notes,
         dev=chosen.row.applied,
         server_version=installed.server_version,
@@ -184,6 +230,7 @@ def certify(
         misses=exam.misses(result),
         looks=max([looks, *known]),
         test=result.grades.estimates,
+        lexer_version=lexer.VERSION,
     )
     write_frozen(chosen.path, Frozen(version=2, choice=certificate, earlier=earlier))
     return certificate

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from cartella.backends.chat import PASSING_FAULTS
-from cartella.errors import UserError, unknown
+from cartella.errors import NoServerError, UserError, unknown
 from cartella.run.generator import Generator
 from cartella.run.grid import Grid, open_grid
 from cartella.run.request import Cell, RunOptions
@@ -16,6 +16,7 @@ from cartella.statistics.bootstrap import Floats, cluster_sums
 from cartella.statistics.racing import Entrant, Lap, race
 from cartella.study.folder import Study
 from cartella.study.gold import Note
+from cartella.study.roster import RULES
 from cartella.study.tasks import Task
 from cartella.systems.answer import Answer
 
@@ -31,6 +32,8 @@ class RaceOutcome:
     withdrawn: dict[Entrant, str] = field(default_factory=dict)
     """The server's fault, for each configuration that it failed."""
     missing: list[str] = field(default_factory=list)
+    no_model: str = ""
+    """Why no model took part, though none was ruled out."""
 
 
 class _Track:
@@ -95,17 +98,43 @@ def run_race(
     for name in prompts:
         if name not in known:
             raise UserError(unknown(f"{task} prompt", name, known))
-    wanted = study.roster.named(models)
+    wanted = study.models(options.domain, models)
+    if not models:
+        # A tagger has learnt from the dev notes, so it takes part only by name.
+        wanted = [RULES, *(model for model in wanted if not model.tagger)]
     names = dict.fromkeys(prompts or known)
-    cells = [Cell(task, one, name) for one in wanted for name in one.prompts(task, names)]
-    if not cells:
+    cells = [Cell(task, model, name) for model in wanted for name in model.prompts(task, names)]
+    if not cells or (task is Task.NER and not models):
         needs = "--model tagger:NAME" if task is Task.NER else f"a model and a {task} prompt"
         raise UserError(f"there is nothing to race: it needs {needs}.")
+    try:
+        return _race(study, options, cells, show, every_model=bool(models), a_model=bool(prompts))
+    except NoServerError as error:
+        if models or prompts:
+            raise
+        outcome = _race(study, options, [cell for cell in cells if not cell.model.prompted], show)
+        outcome.no_model = str(error)
+        return outcome
+
+
+def _race(
+    study: Study,
+    options: RunOptions,
+    cells: list[Cell],
+    show: Callable[[str], None],
+    *,
+    every_model: bool = False,
+    a_model: bool = False,
+) -> RaceOutcome:
+    """The last two say whether all of the cells' models must be installed, or at least one."""
+    task = cells[0].task
     wanted = list({cell.model.id: cell.model for cell in cells}.values())
     with open_grid(study, options, cells) as grid:
         missing = [model for model in wanted if model.id not in grid.installed]
-        if missing and (models or len(missing) == len(wanted)):
-            raise UserError(f"{missing[0].tag} is not installed. {grid.missing(missing[0])}")
+        none_found = not any(model.prompted and model.id in grid.installed for model in wanted)
+        advice = f"{missing[0].tag} is not installed. {grid.missing(missing[0])}" if missing else ""
+        if missing and (every_model or (a_model and none_found)):
+            raise UserError(advice)
         cells = list(filter(grid.can_run, cells))
         grid.plan(cells)
         with closing(_Track(grid, cells, show)) as track:
@@ -118,4 +147,5 @@ def run_race(
                     grid.store.add_dropped(grid.exams[task].key, *entrant)
                     track.outcome.dropped[entrant] = lap
     track.outcome.missing = [model.tag for model in missing]
+    track.outcome.no_model = advice if none_found else ""
     return track.outcome

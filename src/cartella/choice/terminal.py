@@ -4,8 +4,8 @@ from cartella.choice.freeze import Candidate
 from cartella.choice.race import RaceOutcome
 from cartella.report.boards import Board
 from cartella.report.holdout import times
-from cartella.report.rows import Row
-from cartella.run.frozen import Certificate
+from cartella.report.rows import Row, best_of
+from cartella.run.frozen import Certificate, naming_options
 from cartella.run.result import Result
 from cartella.study.flags import flags
 from cartella.tables.table import counted
@@ -23,7 +23,10 @@ def race_lines(outcome: RaceOutcome) -> list[str]:
         f"It took {asked} of the grid's {grid} answers ({asked / grid:.0%}); "
         f"{outcome.generated} replies were not yet in the store.",
     ]
-    lines += [f"Skipped, not installed: {', '.join(outcome.missing)}"] * bool(outcome.missing)
+    if outcome.no_model:
+        lines.append(f"No model took part: {outcome.no_model}")
+    elif outcome.missing:
+        lines.append(f"Skipped, not installed: {', '.join(outcome.missing)}")
     last = sorted(outcome.dropped, key=lambda one: -outcome.answered[one])
     rows = [
         [*one, str(outcome.answered[one]), f"{outcome.dropped[one].score:.3f}"]
@@ -39,18 +42,21 @@ def race_lines(outcome: RaceOutcome) -> list[str]:
 
 
 def _behind_rules(board: Board, row: Row) -> list[str]:
-    rules, scope = board.rules.applied, board.scope
-    same = flags(domain=scope.domain, sampling=scope.sampling, notes=scope.limit)
-    line = (
-        f"The rules score higher on dev, {rules}, with no model. To choose them: "
-        f"pytest benchmarks --model rules{same}, then cartella freeze {scope.task}{same}"
-    )
-    return [line] * ((rules.value or 0) > (row.applied.value or 0))
+    """Only --model can have left them out."""
+    rules = board.rules.applied
+    if (rules.value or 0) <= (row.applied.value or 0):
+        return []
+    return [
+        f"The rules score higher on dev, {rules}, with no model. To consider them, drop --model."
+    ]
 
 
 def winner_lines(board: Board, winner: Row, host: str | None) -> list[str]:
-    scope = board.scope
+    scope, result = board.scope, winner.result
     same = flags(domain=scope.domain, sampling=scope.sampling, notes=scope.limit, host=host)
+    # Left to itself, `freeze` chooses among the rules and all the results on these notes.
+    if result.setup and (result.tagger or winner is not best_of([*board.ranked, board.rules])):
+        same += naming_options(result.model, result.setup.tag, result.prompt)
     return [
         f"Winner: {winner.result.name}, {board.exam.applied} {winner.applied}, "
         f"{winner.result.grades.failed_text}.",

@@ -31,7 +31,7 @@ def race(
     sampling: Sampling = DEFAULT_SAMPLING,
     host: Host = None,
 ) -> None:
-    """Find the best model and prompt on dev, dropping those that are clearly behind."""
+    """Find the best of the rules, models and prompts on dev, dropping those clearly behind."""
     from cartella.choice.race import run_race
     from cartella.choice.terminal import race_lines, winner_lines
     from cartella.report.build import build_report
@@ -71,15 +71,23 @@ def freeze(
         bool, typer.Option("--again", help="Replace a frozen choice, and look at test again.")
     ] = False,
 ) -> None:
-    """Pin the best model and prompt on dev, and certify it once on test."""
+    """Pin the best of the rules, models and prompts on dev, and certify it once on test."""
     from cartella.choice.freeze import Wish, candidates, certify
+    from cartella.choice.race import run_race
     from cartella.choice.terminal import certificate_lines, uncertified_lines
     from cartella.report.build import build_report, read_boards
+    from cartella.run.request import RunOptions
     from cartella.run.result import Result
+    from cartella.study.roster import RULES
     from cartella.tables.terminal import status_line
 
     study = this_study()
     study.domain(domain)
+    if task and model == [RULES.tag]:
+        # They take no time, so nobody should have to run them first.
+        options = RunOptions(domain, "dev", sampling, None, notes)
+        with status_line() as show:
+            run_race(study, task, options, models=model, prompts=[], show=show)
     wish = Wish(domain, sampling, notes, model or [], prompt or [], again)
     chosen = candidates(read_boards(study), [task] if task else list(Task), wish)
     if not chosen:

@@ -36,7 +36,9 @@ def apply_to_file(
     given = provenance.describe_input(notes)
     with opening as applier:
         using = f"The domain is {domain.folder.name}.\nUsing {applier.source}."
-        say("\n".join([*notes.remarks, using]))
+        frozen = applier.source.frozen
+        notices = frozen.notices(domain.folder.name, task) if frozen else []
+        say("\n".join([*notes.remarks, using, *notices]))
         system = provenance.describe_system(applier, task)
         try:
             with status_line() as show:

@@ -78,7 +78,7 @@ def _frozen(study: Study, domain: Domain, task: Task) -> Source | None:
     if (frozen := read_frozen(path)) is None:
         return None
     pin = frozen.choice.pin
-    if changed := pin.drift(domain, task):
+    if changed := frozen.choice.drift(domain, task):
         raise UserError(
             f"{path}: its {' and '.join(changed)} changed since {pin.name} was frozen, so its "
             f"score no longer holds. {WAYS_OUT}"

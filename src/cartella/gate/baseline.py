@@ -33,6 +33,8 @@ class Baseline(Settings):
     value: float | None
     """For the reader of a diff. The gate uses `counts`."""
     meets_scorecard: bool
+    judged_as_applied: bool = False
+    """Up to 0.7.0, a scorecard was met by the answers as given alone."""
     failed: int
     hardware: list[str]
     seconds: list[Amount | None]

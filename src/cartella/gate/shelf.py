@@ -81,6 +81,7 @@ class Shelf:
             metric_hash=definition,
             value=value and round(value, 4),
             meets_scorecard=not exam.misses(result),
+            judged_as_applied=True,
             failed=result.grades.failed,
             hardware=result.timing.hardware,
             seconds=[one and round(one, 2) for one in result.timing.seconds],

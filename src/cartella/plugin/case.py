@@ -14,6 +14,7 @@ from cartella.plugin.ticker import Ticker
 from cartella.run.generator import Generator
 from cartella.run.grid import Grid
 from cartella.run.result import Result
+from cartella.scoring.scorecard import AS_APPLIED
 from cartella.systems.answer import Answer
 
 FAILURES_LISTED = 10
@@ -56,6 +57,13 @@ class Case:
         reference = self._state.shelf.reference(self._cell)
         return not (reference.new or reference.baseline.meets_scorecard)
 
+    def _missed_by_a_newer_rule(self, misses: list[str]) -> bool:
+        """An upgrade alone must not turn the gate's job red."""
+        if self._state.shelf is None or not all(line.startswith(AS_APPLIED) for line in misses):
+            return False
+        reference = self._state.shelf.reference(self._cell)
+        return not (reference.new or reference.baseline.judged_as_applied)
+
     def _drive(
         self, benchmark: BenchmarkFixture, pending: Iterator[Answer], count: int
     ) -> list[Answer]:
@@ -87,6 +95,8 @@ class Case:
             pytest.xfail(f"expected of {self._cell.model.size_class} models: {'; '.join(lines)}")
         if self._missed_before():
             pytest.xfail(f"its baseline misses the scorecard too: {'; '.join(lines)}")
+        if self._missed_by_a_newer_rule(verdict.misses):
+            pytest.xfail(f"its baseline was not judged as applied: {'; '.join(lines)}")
         pytest.fail("\n".join(lines + verdict.failed_at[:FAILURES_LISTED]), pytrace=False)
 
 

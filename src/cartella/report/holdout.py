@@ -36,10 +36,12 @@ def holdout(exam: Exam, store: Store) -> Holdout:
         if (frozen := read_frozen(frozen_path(exam.study, domain, task))) is None:
             return Holdout(len(notes), looks)
         choice = frozen.choice
-        drifted = choice.pin.drift(exam.domain, task)
+        drifted = choice.drift(exam.domain, task)
     except UserError as error:
         return Holdout(len(notes), looks, problems=[exam.study.relative(error)])
     same = choice.test_hash == notes_hash(notes)
     problems = [f"Its {part} has changed since, so this figure is not today's." for part in drifted]
-    problems += ["The test notes or their labels have changed since."] * (not same)
+    if not same:
+        problems.append("The test notes or their labels have changed since.")
+    problems += choice.notices(domain, task)
     return Holdout(len(notes), max(looks, choice.looks * same), choice, same, problems)

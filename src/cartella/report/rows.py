@@ -92,8 +92,12 @@ def _verdict(result: Result, misses: list[str]) -> str:
 
 
 def best_of(rows: Sequence[Row]) -> Row:
-    """The highest score as applied; of equal scores, the quickest."""
-    return min(rows, key=lambda row: (-(row.applied.value or 0), row.seconds or math.inf))
+    """The highest score as applied; of equal scores, the rules, and then the quickest."""
+
+    def merit(row: Row) -> tuple[float, bool, float]:
+        return -(row.applied.value or 0), not row.result.by_rules, row.seconds or math.inf
+
+    return min(rows, key=merit)
 
 
 def pareto_front(ranked: Sequence[Row]) -> list[Row]:

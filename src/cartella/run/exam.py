@@ -233,7 +233,8 @@ class Exam(Questions):
     def misses(self, result: Result) -> list[str]:
         scorecard = self.grader.scorecard
         floors = {one.model: one.grades.estimates[scorecard.headline] for one in self.floors}
-        return scorecard.misses(result.grades.estimates, result.grades.failure_rate, floors)
+        grades = result.grades
+        return scorecard.misses(grades.estimates, grades.applied, grades.failure_rate, floors)
 
 
 def _with_earlier(result: Result, earlier: Result) -> Result:

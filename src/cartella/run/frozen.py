@@ -5,11 +5,13 @@ from pathlib import Path
 from typing import Literal
 
 from cartella.hashing import fingerprint
+from cartella.lexer import lexer
 from cartella.run.result import Result
 from cartella.statistics.bootstrap import Estimate
 from cartella.study.domain import Domain
+from cartella.study.flags import flags
 from cartella.study.folder import Study
-from cartella.study.roster import Options, Thinking, takes_prompts
+from cartella.study.roster import Model, Options, Thinking, takes_prompts
 from cartella.study.tasks import Task
 from cartella.tables.records import Settings, read_json
 from cartella.tables.text import write_text
@@ -51,10 +53,9 @@ class Pin(Settings):
     def name(self) -> str:
         return f"{self.model}/{self.prompt}"
 
-    def covers(self, other: "Pin") -> bool:
-        """Whether the other is the same in all that this one records."""
-        unrecorded = {} if self.lexicon_hash else {"lexicon_hash": None}
-        return self == other.model_copy(update=unrecorded)
+    @property
+    def as_options(self) -> str:
+        return naming_options(self.model, self.tag, self.prompt)
 
     def drift(self, domain: Domain, task: Task) -> list[str]:
         """The parts that the study no longer holds as they were pinned."""
@@ -63,9 +64,15 @@ class Pin(Settings):
         same = {
             "prompt": not takes_prompts(self.tag) or now == self.prompt_hash,
             "codebook": _codebook_hash(domain, task) == self.codebook_hash,
-            "lexicon": self.lexicon_hash in (None, domain.lexicon_hash),
+            "lexicon": self.lexicon_hash == domain.lexicon_hash,
         }
         return [part for part, kept in same.items() if not kept]
+
+
+def naming_options(model: str, tag: str, prompt: str) -> str:
+    """The options that name one configuration. A model outside the roster has only its tag."""
+    name = tag if model == Model(tag=tag).id else model
+    return flags(model=name, prompt=prompt if takes_prompts(tag) else None)
 
 
 def _codebook_hash(domain: Domain, task: Task) -> str:
@@ -89,10 +96,39 @@ class Certificate(Settings):
     looks: int
     """How often `test` had been scored, this time included."""
     test: dict[str, Estimate]
+    lexer_version: int | None = None
+    """Of the rules and checks that the answers went through. Up to 0.7.0 there is none."""
 
     @property
     def score(self) -> Estimate:
         return self.test.get(self.headline, Estimate())
+
+    @property
+    def predates_rules(self) -> bool:
+        return self.lexer_version is None or self.lexer_version < lexer.VERSION
+
+    def is_for(self, pin: Pin) -> bool:
+        """Whether that is the same choice, though its score may be due for renewal."""
+        if self.predates_rules:
+            pin = pin.model_copy(update={"lexicon_hash": self.pin.lexicon_hash})
+        return pin == self.pin
+
+    def drift(self, domain: Domain, task: Task) -> list[str]:
+        """The changes that refuse the choice."""
+        changed = self.pin.drift(domain, task)
+        if self.predates_rules:
+            # An upgrade changes the shipped cue lists too, and the score is known to be outdated.
+            return [part for part in changed if part != "lexicon"]
+        return changed
+
+    def notices(self, domain: str, task: Task) -> list[str]:
+        if not self.predates_rules:
+            return []
+        command = f"cartella freeze {task}{flags(domain=domain)}{self.pin.as_options}"
+        return [
+            "The frozen choice's score predates these rules and checks, so it no longer vouches "
+            f"for the answers. To score it anew: {command}"
+        ]
 
 
 class Frozen(Settings):

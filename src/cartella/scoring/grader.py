@@ -25,9 +25,9 @@ from cartella.systems.answer import Answer
 # Raising either has stored results scored again. The first is for a change to a built-in metric,
 # and also outdates the gate's baselines. The second is for intervals and the rest of `Grades`.
 DEFINITIONS_VERSION = 1
-GRADES_VERSION = 5
-# Drawn beside the metrics, under a name that none of them has.
-FAILED = "\0failed"
+GRADES_VERSION = 6
+# Drawn beside the metrics, under names that none of them has.
+FAILED, APPLIED = "\0failed", "\0applied "
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,8 @@ class Grades:
     fields: dict[str, Tally] = field(default_factory=dict)
     states: dict[str, States] = field(default_factory=dict)
     spans: list[Meeting] = field(default_factory=list)
+    applied: dict[str, Estimate] = field(default_factory=dict)
+    """The metrics that the scorecard requires, on what the checks leave of the answers."""
 
     @property
     def failures(self) -> dict[str, int]:
@@ -100,19 +102,25 @@ class Grader:
         repeats = len(answers) // len(self._notes)
         pairs = list(zip([*self._notes] * repeats, answers, strict=True))
         rows = [self._measure(note, answer, self._metrics) for note, answer in pairs]
+        headline = self.scorecard.headline
+        required = self.scorecard.required if audited else []
+        delivered = []
         for row, (note, answer) in zip(rows, pairs, strict=True) if audited else ():
-            headline = self.scorecard.headline
-            score = self.applied(note, answer) if answer.checked else row.get(headline, NO_CASES)
+            delivered.append(self._as_applied(note, answer, required) if answer.checked else row)
             row |= {
-                applied_name(headline): score,
+                applied_name(headline): delivered[-1].get(headline, NO_CASES),
                 **audit(self._task, note, answer, self._codebook),
             }
         names = dict.fromkeys(name for row in rows for name in row)
         counts = {name: [row.get(name, (0, 0)) for row in rows] for name in names}
         failed = [(float(answer.failed), 1.0) for answer in answers]
-        estimates = estimate_scores(counts | {FAILED: failed}, self.clusters * repeats)
+        beside = {
+            APPLIED + name: [row.get(name, NO_CASES) for row in delivered] for name in required
+        }
+        estimates = estimate_scores(counts | beside | {FAILED: failed}, self.clusters * repeats)
+        applied = {name: estimates.pop(APPLIED + name) for name in required}
         failure_rate, statuses = estimates.pop(FAILED), [str(one.status) for one in answers]
-        grades = Grades(counts, estimates, statuses, failure_rate)
+        grades = Grades(counts, estimates, statuses, failure_rate, applied=applied)
         codebook = self._codebook
         if self._task is Task.EXTRACTION:
             given = states([(note, answer.fields) for note, answer in pairs], codebook)
@@ -123,9 +131,17 @@ class Grader:
 
     def applied(self, note: Note, answer: Answer) -> Ratio:
         """The headline, on what the checks leave of the answer."""
-        rows = (self._measure(note, answer.applied, [metric]) for metric in self._metrics)
         headline = self.scorecard.headline
-        return next((row[headline] for row in rows if headline in row), NO_CASES)
+        return self._as_applied(note, answer, [headline]).get(headline, NO_CASES)
+
+    def _as_applied(self, note: Note, answer: Answer, names: Sequence[str]) -> dict[str, Ratio]:
+        """Stops once it has those metrics, since a later one may need an encoder."""
+        row: dict[str, Ratio] = {}
+        for metric in self._metrics:
+            row |= self._measure(note, answer.applied, [metric])
+            if row.keys() >= set(names):
+                break
+        return row
 
     def _measure(self, note: Note, answer: Answer, metrics: Sequence[Metric]) -> dict[str, Ratio]:
         row: dict[str, Ratio] = {}

@@ -15,6 +15,7 @@ from cartella.study.tasks import Task
 from cartella.tables.records import Settings
 
 Share = Annotated[float, pydantic.Field(ge=0, le=1)]
+AS_APPLIED = "as applied, once the checks have withheld what the note does not support, "
 
 
 class Scorecard(Settings):
@@ -28,24 +29,41 @@ class Scorecard(Settings):
     max_drop: Share = 0.05
     max_slowdown: Annotated[float, pydantic.Field(gt=1)] | None = 2.0
 
+    @property
+    def required(self) -> list[str]:
+        """The metrics that a row can miss."""
+        return list(dict.fromkeys([self.headline, *self.at_least]))
+
     def misses(
         self,
-        estimates: Mapping[str, Estimate],
+        given: Mapping[str, Estimate],
+        applied: Mapping[str, Estimate],
         failures: Estimate,
         baselines: Mapping[str, Estimate],
     ) -> list[str]:
-        """One line for each requirement that the observed values do not meet."""
-        lines = [
-            f"{name} {estimates[name]} is below the threshold {least:g}"
-            for name, least in self.at_least.items()
-            if (estimates[name].value or 0) < least
-        ]
+        """One line for each requirement that is not met, as given or else as applied."""
+        missed = self._shortfalls(given, baselines)
+        lines = list(missed.values())
         if (failures.value or 0) > self.max_failures:
             lines.append(f"failures {failures} is above the threshold {self.max_failures:g}")
+        for requirement, line in self._shortfalls(applied, baselines).items():
+            if requirement not in missed:
+                lines.append(AS_APPLIED + line)
+        return lines
+
+    def _shortfalls(
+        self, estimates: Mapping[str, Estimate], baselines: Mapping[str, Estimate]
+    ) -> dict[str | None, str]:
+        """By the metric of each threshold that is missed. The baselines' line is under None."""
+        lines: dict[str | None, str] = {
+            name: f"{name} {estimates[name]} is below the threshold {least:g}"
+            for name, least in self.at_least.items()
+            if (estimates[name].value or 0) < least
+        }
         # On clean notes, copying them clears any fixed threshold.
         name, best = max(baselines.items(), key=lambda pair: pair[1].value or 0)
         if ((own := estimates[self.headline]).value or 0) <= (best.value or 0):
-            lines.append(f"{self.headline} {own} does not beat the {name} baseline, {best}")
+            lines[None] = f"{self.headline} {own} does not beat the {name} baseline, {best}"
         return lines
 
 
