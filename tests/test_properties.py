@@ -25,7 +25,7 @@ from cartella.study.roster import Limits, Options
 from cartella.study.spans import Span, tidy_spans
 from cartella.study.tasks import Task
 from cartella.study.values import date_text, normalise
-from cartella.systems.answer import Answer, Flag
+from cartella.systems.answer import Answer, Flag, plain_values
 from cartella.systems.build import model_system
 from cartella.systems.caller import Caller
 from cartella.systems.rules import Rules
@@ -116,7 +116,7 @@ def test_metrics_and_intervals_lie_in_0_to_1_and_the_gold_itself_scores_1(task, 
     answers = {
         Task.CORRECTION: st.builds(Answer, corrected=VALUES),
         Task.EXTRACTION: st.builds(
-            Answer, fields=st.dictionaries(names, VALUES.filter(bool), max_size=3)
+            Answer, values=st.dictionaries(names, VALUES.filter(bool), max_size=3).map(plain_values)
         ),
         Task.NER: st.builds(Answer, spans=spans_in(text, ["DB", "NODB", "EF"])),
     }[task]
@@ -126,7 +126,8 @@ def test_metrics_and_intervals_lie_in_0_to_1_and_the_gold_itself_scores_1(task, 
         note = Note("1", text, corrected=gold.corrected, fields=gold.fields, spans=gold.spans)
         note = replace(note, unscored=data.draw(st.frozensets(names, max_size=1)))
         withheld = replace(other, flags=[Flag("chatter")], checked=Answer(), by_model=(1, 2))
-        right.append((note, replace(gold, evidence=dict.fromkeys(gold.fields, (0, 1)))))
+        evidenced = [replace(value, span=(0, 1)) for value in gold.values]
+        right.append((note, replace(gold, values=evidenced)))
         wrong.append((note, withheld if data.draw(st.booleans()) else other))
     perfect = estimates(task, right, codebook)
     for one in (*perfect.values(), *estimates(task, wrong, codebook).values()):

@@ -86,6 +86,30 @@ def blind(page):
         page.route("**/api/look", lambda route: route.abort())
 
 
+def test_a_plus_leads_from_the_weeks_to_the_days_and_the_hint_has_the_synonyms(serve, visit):
+    folder = Path("fixtures/parti")
+    folder.mkdir()
+    (folder / "codebook.toml").write_text(
+        """
+        subject = "note di parto"
+        [fields]
+        settimane = { type = "integer", description = "settimane", synonyms = ["EG", "sett"] }
+        giorni = { type = "integer", description = "giorni", range = [0, 6] }
+        epoca = { type = "joined", description = "come 38+4", parts = ["settimane", "giorni"] }
+        """
+    )
+    write_csv("export.csv", ["id", "nota"], [["1", "parto a 38+4"]])
+    in_process("sample", "export.csv", "--domain=parti", "--longest=0", "--random=1")
+    page = visit(
+        serve("annotate", "export.csv", "--domain=parti", "--task=extraction", "--no-browser")
+    )
+    expect(field(page, "settimane")).to_be_focused()
+    expect(page.locator(".guide")).to_contain_text("settimane (EG, sett) · un numero intero")
+    page.keyboard.type("38+4")
+    expect(field(page, "giorni")).to_have_value("4")
+    expect(reading(page, "epoca")).to_have_text("38+4")
+
+
 def test_from_a_csv_through_a_killed_server_to_a_benchmark(serve, visit):
     weights = range(3100, 3500, 10)
     write_csv("export.csv", ["paziente", "nota"], [[f"p{n}", f"ps f peso{n}"] for n in weights])
@@ -198,7 +222,7 @@ def test_an_offer_is_not_dressed_up_as_a_value_that_it_is_not(serve, visit):
     expect(other.locator(".offer.displaced span")).to_have_text("3180")
     spoken = """async (offers) => {
         const { spoken } = await import("/static/words.js");
-        return offers.map(([type, value]) => spoken({}, { type, unit: "kg" }, value));
+        return offers.map(([widget, value]) => spoken({}, { widget, unit: "kg" }, value));
     }"""
     untidy = [["date", "3/4/21"], ["date", "2021-04-03"], ["number", "3100 g"]]
     assert one.evaluate(spoken, untidy) == [value for _, value in untidy]

@@ -74,7 +74,7 @@ def describe_system(applier: Applier, task: Task) -> dict[str, Any]:
     described: dict[str, Any] = {
         "model": source.model.id,
         "prompt": source.prompt,
-        "codebook_hash": fingerprint(domain.codebook.model_dump(mode="json")),
+        "codebook_hash": domain.codebook.hash,
         "lexicon_hash": domain.lexicon_hash,
         "lexer_version": lexer.VERSION,
         "frozen": frozen and frozen.model_dump(mode="json", exclude={"pin"}),

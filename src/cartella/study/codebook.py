@@ -10,6 +10,7 @@ from typing import Any, Literal, Self
 import pydantic
 
 from cartella.errors import unknown
+from cartella.hashing import fingerprint
 from cartella.study.field_types import FIELD_TYPES, FieldType
 from cartella.study.values import MAX_VALUE_LENGTH, among, squeeze
 from cartella.tables.records import Settings, read_toml
@@ -174,6 +175,15 @@ class Codebook(Settings):
             if other in self.fields or name not in self.fields:
                 raise ValueError(f"`other_names` must map a new name to a field, unlike {other}")
         return self
+
+    @property
+    def hash(self) -> str:
+        """Of every key, but for these two when unset: outputs have recorded it without them."""
+        unset = {
+            name: {key for key in ("synonyms", "separator") if not getattr(field, key)}
+            for name, field in self.fields.items()
+        }
+        return fingerprint(self.model_dump(mode="json", exclude={"fields": unset}))
 
     @cached_property
     def span_labels(self) -> dict[str, tuple[str, bool]]:

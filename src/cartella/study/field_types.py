@@ -258,8 +258,8 @@ class Condition(FieldType):
         language = codebook.language
         first, *rest = words_of(value) or [""]
         yes, no = language.yes_words, language.no_words
-        if rest:
-            # The language's 1 and 0 are answers only when alone: `0,5` denies nothing.
+        if rest or among(first, field.details):
+            # The language's 1 and 0 are answers only when alone: `0,5`, or a grade, denies nothing.
             yes = tuple(word for word in yes if word in language.yes or not word.isdigit())
             no = tuple(word for word in no if word in language.no or not word.isdigit())
         denied = len(rest) == 1 and among(rest[0], no)
@@ -293,7 +293,8 @@ class Condition(FieldType):
         answer = self.shown(field, normal, codebook)
         text = re.sub(r"^[\W_]+", "", text)
         first, *rest = re.split(r"[\W_]+", text, maxsplit=1)
-        detail = "".join(rest) if fold(first) in map(fold, codebook.language.yes_words) else text
+        yes = [word for word in codebook.language.yes_words if word not in field.details]
+        detail = "".join(rest) if fold(first) in map(fold, yes) else text
         return f"{answer}, {detail}" if normal and detail else answer
 
     def from_cell(self, field: Field, cell: Cell, codebook: Codebook, decimals: int | None) -> str:
