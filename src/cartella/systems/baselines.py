@@ -13,7 +13,7 @@ FLOORS = ("empty", "copy")
 
 
 def baselines(task: Task, lexer: Lexer) -> dict[str, Callable[[str], Answer]]:
-    free_text = [name for name, field in lexer.codebook.fields.items() if field.type == "text"]
+    free_text = [name for name, field in lexer.codebook.fields.items() if field.kind.free_text]
 
     def empty(_: str) -> Answer:
         return Answer()
