@@ -3,18 +3,14 @@ import socket
 
 import pytest
 from forked import run_pytest
-from helpers import NOTES, edit, need, write_jsonl
+from helpers import NOTES, edit, need, prompted_system, write_jsonl
 from served import Served
 from standin import StandIn
 
 from cartella.backends.chat import Reply, Status
 from cartella.lexer.lexer import Lexer
 from cartella.study.folder import Study, packaged_root
-from cartella.study.roster import Limits, Options
 from cartella.study.scaffold import init_study
-from cartella.study.tasks import Task
-from cartella.systems.build import model_system
-from cartella.systems.caller import Caller
 
 pytest_plugins = ["pytester"]
 
@@ -46,7 +42,7 @@ def lexer(obstetrics):
 
 
 @pytest.fixture
-def answered(obstetrics, lexer):
+def answered(lexer):
     """A shipped prompt's answer when the model says these things. Requests go in `sent`."""
 
     def answer(task, prompt, note, *replies):
@@ -56,8 +52,7 @@ def answered(obstetrics, lexer):
             return reply if isinstance(reply, Reply) else Reply(Status.OK, reply, seconds=1)
 
         answer.sent = []
-        caller = Caller(obstetrics.prompts(Task(task)), prompt, Options(), False, Limits())
-        return model_system(Task(task), lexer, caller).answer(note, ask)
+        return prompted_system(lexer, task, prompt).answer(note, ask)
 
     return answer
 

@@ -12,6 +12,10 @@ from forked import run_forked
 from typer.testing import CliRunner
 
 from cartella.cli import app
+from cartella.study.folder import Study
+from cartella.study.roster import Model, Options
+from cartella.study.tasks import Task
+from cartella.systems.build import Recipe, build_system
 
 # Every text holds SECRET, so that one search finds a leak.
 SECRET = "zanzibar"
@@ -59,6 +63,13 @@ def cartella(*args, cwd=None):
 def in_process(*args):
     """Quicker than `cartella`. A mistake is raised, rather than printed."""
     return CliRunner().invoke(app, list(map(str, args)), catch_exceptions=False)
+
+
+def prompted_system(lexer, task, prompt):
+    """The system behind a prompt of the lexer's study, to be answered without a server."""
+    study, task = Study.find(lexer.domain.folder), Task(task)
+    prompts, model = lexer.domain.prompts(task), Model(tag="any")
+    return build_system(Recipe(study, task, lexer, model, prompts, prompt, Options(), False))
 
 
 def wait_until(condition, seconds=120):

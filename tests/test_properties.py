@@ -8,6 +8,7 @@ from decimal import Decimal
 from functools import cache
 
 import pytest
+from helpers import prompted_system
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
@@ -21,13 +22,10 @@ from cartella.statistics.bootstrap import estimate_scores
 from cartella.study.flat import cell_value
 from cartella.study.folder import Study, packaged_root
 from cartella.study.gold import Note
-from cartella.study.roster import Limits, Options
 from cartella.study.spans import Span, tidy_spans
 from cartella.study.tasks import Task
 from cartella.study.values import date_text, normalise
 from cartella.systems.answer import Answer, Flag, plain_values
-from cartella.systems.build import model_system
-from cartella.systems.caller import Caller
 from cartella.systems.rules import Rules
 from cartella.tables.cells import as_text
 from cartella.tables.reading import read_table
@@ -195,9 +193,7 @@ def notes(domain):
 
 @cache
 def system(domain, task, prompt):
-    lexer = lexer_of(domain)
-    caller = Caller(lexer.domain.prompts(task), prompt, Options(), False, Limits())
-    return model_system(task, lexer, caller)
+    return prompted_system(lexer_of(domain), task, prompt)
 
 
 def extractions(domain, note, fields):

@@ -13,6 +13,7 @@ from cartella.report.rows import Row, best_of
 from cartella.run.frozen import Certificate, Frozen, Pin, frozen_path, read_frozen, write_frozen
 from cartella.run.grid import open_grid
 from cartella.run.looks import count_looks
+from cartella.run.opening import RULES_INSTALLED
 from cartella.run.request import Cell, RunOptions
 from cartella.run.result import Result, Setup
 from cartella.store import open_store
@@ -20,7 +21,6 @@ from cartella.study.flags import flags
 from cartella.study.roster import RULES, RULES_PROMPT, tagger_in
 from cartella.study.tasks import Task
 from cartella.systems.answer import Answer
-from cartella.systems.build import RULES_INSTALLED
 
 
 @dataclass(frozen=True)

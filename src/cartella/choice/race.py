@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
-from functools import partial
 
 from cartella.backends.chat import PASSING_FAULTS
 from cartella.errors import NoServerError, UserError, unknown
 from cartella.run.generator import Generator
 from cartella.run.grid import Grid, open_grid
+from cartella.run.loop import answering
 from cartella.run.request import Cell, RunOptions
 from cartella.run.result import Result
 from cartella.statistics.bootstrap import Floats, cluster_sums
@@ -60,21 +60,21 @@ class _Track:
     def measure(self, entrant: Entrant, clusters: Sequence[int]) -> Floats | None:
         cell, exam, outcome = self.cells[entrant], self._exam, self.outcome
         generator, system = self.generator(cell), self._grid.system(cell)
-        ask = partial(generator.ask, system=system)
         batch = [(at, note) for at, one in enumerate(clusters) for note in self.clusters[one]]
         answers, counts = self._answers[entrant], []
-        for _, note in batch:
-            outcome.answered[entrant] += 1
-            place = f"note {outcome.answered[entrant]}/{outcome.notes}"
-            self._show(f"{outcome.generated} replies generated: {'/'.join(entrant)}, {place}")
-            answer = system.answer(note.text, ask)
-            outcome.generated += sum(not reply.cached for reply in answer.replies)
-            # Scored as a failure, a lost note would drop a configuration for the server's fault.
-            if answer.status in PASSING_FAULTS:
-                outcome.withdrawn[entrant] = answer.replies[-1].problem or answer.status
-                return None
-            answers[note.id] = answer
-            counts.append(exam.grader.applied(note, answer))
+        with answering(system, [(note.text, 0) for _, note in batch], generator) as answered:
+            for _, note in batch:
+                outcome.answered[entrant] += 1
+                place = f"note {outcome.answered[entrant]}/{outcome.notes}"
+                self._show(f"{outcome.generated} replies generated: {'/'.join(entrant)}, {place}")
+                _, answer = next(answered)
+                outcome.generated += sum(not reply.cached for reply in answer.replies)
+                # Scored as a failure, a lost note would drop an entrant for the server's fault.
+                if answer.status in PASSING_FAULTS:
+                    outcome.withdrawn[entrant] = answer.replies[-1].problem or answer.status
+                    return None
+                answers[note.id] = answer
+                counts.append(exam.grader.applied(note, answer))
         if len(answers) == outcome.notes:
             whole = [answers[note.id] for note in exam.notes]
             result = exam.result(cell.model, generator.model, system, whole, generator.load_seconds)

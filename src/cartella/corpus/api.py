@@ -1,29 +1,24 @@
 """The Python API: open the system that answers, and answer a list of notes."""
 
 from collections.abc import Iterable, Iterator, Mapping, Set
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 from cartella.backends.chat import MOST_SLOTS
 from cartella.corpus.applier import Applier, note_text
 from cartella.corpus.source import Source, choose_source
-from cartella.errors import UserError, unknown
+from cartella.errors import RESUME, UserError, unknown
 from cartella.lexer.lexer import Lexer
-from cartella.run.generator import Generator
-from cartella.run.place import open_executor
-from cartella.run.tagging import TaggerLine, as_installed, foreign
+from cartella.run.opening import Opener
+from cartella.run.tagging import foreign
 from cartella.run.window import likely_window
-from cartella.store import store_for_run
+from cartella.study.domain import Domain
 from cartella.study.folder import Study
 from cartella.study.names import DEFAULT_DOMAIN, DEFAULT_SAMPLING
-from cartella.study.roster import RULES
 from cartella.study.tasks import Task
 from cartella.systems.answer import Answer
-from cartella.systems.build import model_system, thinking_of
-from cartella.systems.caller import Caller
-from cartella.systems.rules import Rules
-from cartella.systems.tagged import Tagged
-from cartella.taggers.saved import find_tagger
+from cartella.systems.build import Recipe, build_system, thinking_of
+from cartella.systems.system import Unprepared
 
 # The window first fits a note of this length, and grows for a longer one.
 USUAL_NOTE = 500
@@ -50,48 +45,38 @@ def applying(
         raise UserError(f"--jobs must be from 1 to {MOST_SLOTS}.")
     job, found = Task(task), Study.find(Path(study).resolve())
     own = found.domain(domain)
-    source, lexer = choose_source(found, own, job, model, prompt), Lexer(own)
-    if source.model == RULES:
-        yield Applier(source, own, Rules(job, lexer))
-        return
-    if source.model.tagger:
-        with _tagging(found, source, job, lexer) as applier:
-            yield applier
-        return
-    roster, prompts, pin = found.roster, own.prompts(job), source.frozen and source.frozen.pin
-    prompts.check(source.prompt)
-    with (
-        store_for_run(found.store_dir) as store,
-        open_executor(host, cluster, roster.limits) as executor,
-    ):
-        if (installed := executor.find(source.model, fetch=False)) is None:
-            raise UserError(
-                f"{source.model.tag} is not installed. {executor.missing(source.model)}"
-            )
-        source.check_digest(installed)
-        options = pin.options if pin else roster.options(source.model, DEFAULT_SAMPLING)
-        thinking = pin.thinking if pin else thinking_of(source.model, installed)
-        caller = Caller(prompts, source.prompt, options, thinking, roster.limits)
-        system = model_system(job, lexer, caller)
-        assert system.warm_up
-        window = likely_window(installed, system.request("x" * USUAL_NOTE) or system.warm_up)
-        line = executor.line(installed, window, jobs)
-        with closing(Generator(store, installed, line, timed=False)) as replies:
-            yield Applier(source, own, system, caller, replies)
+    source = choose_source(found, own, job, model, prompt)
+    with Opener(found, domain, host, cluster) as opener:
+        yield _applier(opener, found, own, job, source, jobs)
 
 
-@contextmanager
-def _tagging(study: Study, source: Source, task: Task, lexer: Lexer) -> Iterator[Applier]:
-    domain = lexer.domain
-    saved = find_tagger(study, domain.folder.name, source.model.tagger)
-    if task is Task.EXTRACTION and (why := foreign(saved, domain.codebook)):
-        raise UserError(f"{source.model.tag} {why}")
-    source.check_digest(installed := as_installed(saved))
-    with (
-        store_for_run(study.store_dir) as store,
-        closing(Generator(store, installed, TaggerLine(saved))) as replies,
-    ):
-        yield Applier(source, domain, Tagged(task, lexer), None, replies)
+def _applier(
+    opener: Opener, study: Study, domain: Domain, task: Task, source: Source, jobs: int | None
+) -> Applier:
+    model, pin = source.model, source.frozen and source.frozen.pin
+    lexer, prompts = Lexer(domain), domain.prompts(task)
+    if model.prompted:
+        prompts.check(source.prompt)
+    extracting_tagger = model.tagger and task is Task.EXTRACTION
+    if extracting_tagger and (why := foreign(opener.tagger(model.tagger), domain.codebook)):
+        raise UserError(f"{model.tag} {why}")
+    if (installed := opener.find(model)) is None:
+        raise UserError(f"{model.tag} is not installed. {opener.missing(model)}")
+    source.check_digest(installed)
+    options = pin.options if pin else study.roster.options(model, DEFAULT_SAMPLING)
+    thinking = pin.thinking if pin else thinking_of(model, installed)
+    recipe = Recipe(study, task, lexer, model, prompts, source.prompt, options, thinking)
+    system = opener.prepared(build_system(recipe), model, installed)
+    if isinstance(system, Unprepared):
+        raise UserError(f"{model.tag}: {system.fault.problem or system.fault.status}. {RESUME}")
+    source.check_fingerprint(system.fingerprint)
+    if system.warm_up is None:
+        return Applier(source, domain, system)
+    usual = [system.warm_up, *system.requests("x" * USUAL_NOTE)] if model.prompted else []
+    window = max((likely_window(installed, request) for request in usual), default=0)
+    replies = opener.replies(model, installed, window, jobs=jobs, timed=not model.prompted)
+    caller = recipe.caller if model.prompted else None
+    return Applier(source, domain, system, caller, opener.enter_context(replies))
 
 
 def apply(

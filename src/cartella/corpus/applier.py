@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Callable, Iterable
-from contextlib import closing, suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from cartella.backends.chat import InstalledModel, Reply, Request, Status
+from cartella.backends.thoughts import thoughts_apart
 from cartella.corpus.source import Source
 from cartella.errors import RESUME, UserError
 from cartella.run.generator import Generator
+from cartella.run.loop import answering, stored_answer
 from cartella.run.progress import tracked
-from cartella.run.threads import side_by_side
 from cartella.study.domain import Domain
 from cartella.study.rows import MAX_NOTE_LENGTH
 from cartella.systems.answer import Answer
@@ -19,17 +20,14 @@ from cartella.systems.system import Ask, System
 
 TOO_LONG = "note_too_long"
 SECOND_TRY = -1
-
-
-class NotStoredError(Exception):
-    pass
+BROKEN = (Status.CUT_OFF, Status.EMPTY_REPLY)
 
 
 @dataclass(frozen=True, repr=False)
 class Applier:
     source: Source
     domain: Domain
-    _system: System
+    system: System
     caller: Caller | None = None
     _replies: Generator | None = None
 
@@ -37,9 +35,15 @@ class Applier:
     def installed(self) -> InstalledModel | None:
         return self._replies.model if self._replies else None
 
+    @cached_property
+    def _applied(self) -> System:
+        return _AsApplied(self.system, self.source.model.tag, second_try=False)
+
     def answer(self, note: str | None) -> Answer:
         """As applied: what the note does not support is withheld, and shown in a flag."""
-        return self._answer(note_text(note, "the note"), self._ask)
+        question = note_text(note, "the note"), 0
+        with answering(self._applied, [question], self._replies) as answered:
+            return next(answered)[1]
 
     def answers(
         self,
@@ -49,53 +53,67 @@ class Applier:
         second_try: bool = False,
     ) -> dict[str, Answer]:
         """By distinct note. Those that need no new reply go first, so the time left is true."""
-        attempt = self._answer_or_retry if second_try else self._answer
+        system = self._applied
+        if second_try:
+            system = _AsApplied(self.system, self.source.model.tag, second_try=True)
         distinct, found = list(dict.fromkeys(notes)), {}
         for note in tracked(distinct, len(distinct), "distinct notes", show):
-            with suppress(NotStoredError):
-                found[note] = attempt(note, self._stored)
+            if stored := stored_answer(system, (note, 0), self._replies):
+                found[note] = stored
         # The server reuses the start that a request shares with the one before.
         left = sorted(note for note in distinct if note not in found)
         if self._replies and left:
-            later = (self._system.request(left[len(left) * n // 4]) for n in (1, 2, 3))
-            self._replies.foresee(self._system, list(filter(None, later)))
-        threads = min(self._replies.slots if self._replies else 1, len(left) or 1)
-        asked = side_by_side(
-            lambda one: (one, attempt(one, self._ask)), left, threads, ordered=False
-        )
-        with closing(asked):
-            found.update(tracked(asked, len(left), "notes put to the model", show))
+            later = [left[len(left) * quarter // 4] for quarter in (1, 2, 3)]
+            firsts = [request for note in later for request in self.system.requests(note)[:1]]
+            self._replies.foresee(system, firsts)
+        questions = [(note, 0) for note in left]
+        with answering(system, questions, self._replies, ordered=False) as answered:
+            for (note, _), answer in tracked(answered, len(left), "notes put to the model", show):
+                found[note] = answer
         return found
 
-    def _answer_or_retry(self, note: str, ask: Ask) -> Answer:
-        """Once more, where an earlier run got no whole reply: a sick server can cause that.
 
-        The second reply has a key of its own, so that the benchmark still scores the first.
-        """
-        first = self._answer(note, ask)
-        if first.status in (Status.CUT_OFF, Status.EMPTY_REPLY) and first.replies[0].cached:
-            return self._answer(note, lambda request: ask(replace(request, repeat=SECOND_TRY)))
-        return first
+class _AsApplied(System):
+    """A system on notes that nobody has looked at. It gives what the checks leave of an answer."""
 
-    def _answer(self, note: str, ask: Ask) -> Answer:
+    def __init__(self, system: System, tag: str, *, second_try: bool) -> None:
+        self.prompt, self._system = system.prompt, system
+        self._tag, self._second_try = tag, second_try
+
+    @property
+    def warm_up(self) -> Request | None:
+        return self._system.warm_up
+
+    def answer(self, note: str, ask: Ask, repeat: int = 0) -> Answer:
         if len(note) > MAX_NOTE_LENGTH:
             return Answer(TOO_LONG)
         if not note.strip():
             return Answer()
-        given = self._system.answer(note, ask)
+        given = self._answer(note, ask, repeat)
+        if given.replies and (last := given.replies[-1]).given_up:
+            raise UserError(f"{self._tag}: {last.problem}. {RESUME}")
         return replace(given.applied, replies=given.replies, seconds=given.seconds)
 
-    def _stored(self, request: Request) -> Reply:
-        if self._replies and (reply := self._replies.stored(request, self._system)):
-            return reply
-        raise NotStoredError
+    def _answer(self, note: str, ask: Ask, repeat: int) -> Answer:
+        """Asks once more where an earlier run got no whole reply: a sick server can cause that.
 
-    def _ask(self, request: Request) -> Reply:
-        assert self._replies
-        reply = self._replies.ask(request, self._system)
-        if reply.given_up:
-            raise UserError(f"{self._replies.model.tag}: {reply.problem}. {RESUME}")
-        return reply
+        The second reply has a key of its own, so that the benchmark still scores the first.
+        """
+
+        def ask_again(request: Request) -> Reply:
+            reply = ask(request)
+            return ask(replace(request, repeat=SECOND_TRY)) if _broken_before(reply) else reply
+
+        first = self._system.answer(note, ask, repeat)
+        if self._second_try and first.status in BROKEN and any(map(_broken_before, first.replies)):
+            return self._system.answer(note, ask_again, repeat)
+        return first
+
+
+def _broken_before(reply: Reply) -> bool:
+    if reply.status is Status.OK:
+        return reply.cached and not thoughts_apart(reply).content.strip()
+    return reply.cached and reply.status in BROKEN
 
 
 def note_text(note: object, where: str) -> str:

@@ -79,6 +79,8 @@ def describe_system(applier: Applier, task: Task) -> dict[str, Any]:
         "lexer_version": lexer.VERSION,
         "frozen": frozen and frozen.model_dump(mode="json", exclude={"pin"}),
     }
+    if applier.system.fingerprint:
+        described["fingerprint"] = applier.system.fingerprint
     if source.model.tagger and applier.installed:
         described["tagger"] = {"name": source.model.tagger, "digest": applier.installed.digest}
     if caller and applier.installed:

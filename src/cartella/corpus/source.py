@@ -35,6 +35,13 @@ class Source:
                 f"{self.frozen.pin.digest[:12]}. {WAYS_OUT}"
             )
 
+    def check_fingerprint(self, found: str) -> None:
+        if self.frozen and found != (self.frozen.pin.fingerprint or ""):
+            raise UserError(
+                f"the search words or other files of {self.frozen.pin.name} changed since it was "
+                f"frozen, so its score no longer holds. {WAYS_OUT}"
+            )
+
 
 def choose_source(
     study: Study, domain: Domain, task: Task, model: str | None, prompt: str | None

@@ -114,11 +114,7 @@ class Shelf:
         best = max(rivals, key=lambda one: one.score)
         changes = []
         if not new and best.requests_hash != requests:
-            changes.append(
-                "The prompt, its schema or its options changed."
-                if cell.model.prompted
-                else "The lexer, its cue lists or its words changed."
-            )
+            changes.append(self._what_changed(cell))
         if best.digest != installed.digest:
             changes.append(
                 f"The model's digest changed from {best.digest[:12]} to {installed.digest[:12]}: "
@@ -129,6 +125,13 @@ class Shelf:
                 f"The server changed from {best.server_version} to {installed.server_version}."
             )
         return Reference(best, new, [one.score for one in rivals], changes)
+
+    def _what_changed(self, cell: Cell) -> str:
+        if not cell.model.prompted:
+            return "The lexer, its cue lists or its words changed."
+        if self.grid.system(cell).fingerprint:
+            return "The prompt, its search words, its schema or its options changed."
+        return "The prompt, its schema or its options changed."
 
     def _read(self, path: Path, exam: Exam) -> Baseline:
         baseline, (gold_hash, definition) = read_json(path, Baseline), self._hashes(exam)

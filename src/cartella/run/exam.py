@@ -21,7 +21,7 @@ from cartella.study.roster import Encoder, Model
 from cartella.systems.answer import Answer, answers_hash
 from cartella.systems.baselines import FLOORS, baselines
 from cartella.systems.build import thinking_of
-from cartella.systems.system import System
+from cartella.systems.system import System, Unprepared
 
 # A run of no more cases than this has them all in the drill-down, so their answers are kept.
 MOST_DRILLED = 20
@@ -83,6 +83,7 @@ class Exam(Questions):
             "prompt": system.prompt,
             "prompt_hash": self.prompt_hash(system.prompt) if model.prompted else "",
             "requests_hash": self.requests_hash(system),
+            "fingerprint": system.fingerprint,
             "replies_hash": replies_hash(reply for one in answers for reply in one.replies),
             "setup": self._setup(model, installed, load_seconds),
         }
@@ -175,8 +176,16 @@ class Exam(Questions):
             seconds, hardware = stored.timing.seconds[position], stored.timing.hardware[:1]
             return Reply(Status(status), seconds=seconds, hardware=" ".join(hardware))
 
-        statuses, questions = stored.grades.statuses, enumerate(self.questions)
-        return [system.answer(text, partial(ask, at), repeat) for at, (text, repeat) in questions]
+        statuses, answers = stored.grades.statuses, []
+        if same_requests and stored.unanswered == stored.answers:
+            # The server may have lost the preparation, without which the system cannot be run.
+            system = Unprepared(system, Reply(Status(statuses[0])))
+        for position, (text, repeat) in enumerate(self.questions):
+            answer = system.answer(text, partial(ask, position), repeat)
+            if answer.status in PASSING_FAULTS:
+                answer = replace(answer, seconds=stored.timing.seconds[position])
+            answers.append(answer)
+        return answers
 
     def _graded(self, name: str, answers: Sequence[Answer]) -> Result:
         repeats = len(answers) // len(self.notes)

@@ -30,6 +30,8 @@ class Pin(Settings):
     codebook_hash: str
     lexicon_hash: str | None = None
     """Of the cue lists and words behind the checks. Version 1 has none."""
+    fingerprint: str | None = None
+    """Of the system's own files, such as its search words. Most systems have none."""
 
     @classmethod
     def of(cls, domain: Domain, result: Result) -> "Pin":
@@ -46,6 +48,7 @@ class Pin(Settings):
                 "thinking": result.setup.thinking,
                 "codebook_hash": _codebook_hash(domain, result.scope.task),
                 "lexicon_hash": domain.lexicon_hash,
+                "fingerprint": result.fingerprint or None,
             }
         )
 

@@ -35,7 +35,7 @@ class Generator:
     """Several threads may ask at once. The rules have no line, and ask nothing."""
 
     def __init__(
-        self, store: Store, model: InstalledModel, line: Line | None, *, timed: bool = True
+        self, store: Store, model: InstalledModel, line: Line | None = None, *, timed: bool = True
     ) -> None:
         """Not `timed` where the order or the concurrency is not the benchmark's."""
         self.model, self._store, self._line, self._timed = model, store, line, timed
@@ -59,11 +59,12 @@ class Generator:
             streak.sound = [request]
         return reply or self._untrusted.get(key)
 
-    def ask(self, request: Request, system: System) -> Reply:
+    def ask(self, request: Request, system: System, warm_up: Request | None = None) -> Reply:
+        """The model is warmed on the system's unchanging text, unless another is given."""
         key, streak = reply_key(self.model, request), self._streak_of(system)
         if known := self._known(key, request, streak) or self._given_up(streak):
             return known
-        reply = self._send(request, streak)
+        reply = self._send(request, streak, warm_up)
         if reply.status in PASSING_FAULTS:
             return reply
         reply = reply if self._timed else replace(reply, seconds=None)
@@ -86,10 +87,11 @@ class Generator:
             self._streak = _Streak(system)
         return self._streak
 
-    def _send(self, request: Request, streak: _Streak) -> Reply:
+    def _send(self, request: Request, streak: _Streak, warm_up: Request | None = None) -> Reply:
+        warm_up = warm_up or streak.system.warm_up
         assert self._line
-        assert streak.system.warm_up
-        reply = self._line.send(request, streak.system.warm_up)
+        assert warm_up
+        reply = self._line.send(request, warm_up)
         if reply.status in PASSING_FAULTS:
             streak.lost, streak.last = streak.lost + 1, reply
         else:

@@ -2,32 +2,29 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from functools import cache, partial
+from itertools import chain
 
-from cartella.backends.chat import InstalledModel, Reply, Request, Status
+from cartella.backends.chat import PASSING_FAULTS, InstalledModel, Status
 from cartella.backends.hardware import look_ahead
 from cartella.errors import UserError
 from cartella.run.exam import Exam
-from cartella.run.executor import Executor
 from cartella.run.generator import Generator, trusted
-from cartella.run.place import open_executor
+from cartella.run.loop import Question, answering, stored_answer
+from cartella.run.opening import Opener
 from cartella.run.progress import Progress
 from cartella.run.request import Cell, RunOptions
 from cartella.run.result import Result, Scope, replies_hash
-from cartella.run.sender import Line
-from cartella.run.tagging import TaggerLine, as_installed, foreign
-from cartella.run.threads import side_by_side
+from cartella.run.tagging import foreign
 from cartella.run.window import likely_window
-from cartella.store import Store, reply_key, store_for_run
+from cartella.store import reply_key
 from cartella.study.domain import Domain
 from cartella.study.folder import Study
-from cartella.study.roster import RULES, Model
+from cartella.study.roster import Model
 from cartella.study.selection import labelled
 from cartella.study.tasks import Task
 from cartella.systems.answer import Answer
-from cartella.systems.build import RULES_INSTALLED
 from cartella.systems.system import System
 from cartella.taggers.saved import Saved, find_tagger
 
@@ -48,97 +45,108 @@ class Verdict:
     """Whether the misses are those that the scorecard expects of the model's size class."""
 
 
+@dataclass(frozen=True)
+class _Plan:
+    system: System
+    """Prepared."""
+    foreseen: list[int]
+    """For each question, how many requests are known before any reply."""
+    replies_hash: str | None
+    """Of those replies, if the store lacks none."""
+
+
 class Grid:
-    def __init__(
-        self, executor: Callable[[], Executor], store: Store, exams: dict[Task, Exam]
-    ) -> None:
-        self.exams = exams
+    def __init__(self, opener: Opener, exams: dict[Task, Exam]) -> None:
+        self.exams, self.store = exams, opener.store()
         self.installed: dict[str, InstalledModel] = {}
-        self.taggers: dict[str, Saved] = {}
         self.excused: dict[str, str] = {}
         """Why each tagger that sits out this run does."""
         self.progress = Progress()
-        self._executor, self.store = executor, store
+        self._opener = opener
         self._windows: defaultdict[str, int] = defaultdict(int)
-        self._stored: dict[Cell, tuple[str, int]] = {}
-        """The hash and number of the replies, for each case that lacks none."""
+        self._plans: dict[Cell, _Plan] = {}
 
     def can_run(self, cell: Cell) -> bool:
         return cell.model.id in self.installed and cell.task in self.exams
 
     def missing(self, model: Model) -> str:
-        return self._executor().missing(model)
+        return self._opener.missing(model)
 
     def plan(self, cells: Sequence[Cell]) -> None:
-        """Count the replies that the store lacks, and find one window per model that fits all."""
+        """Prepare each system, count the replies that the store lacks, and size each window."""
         counted: set[str] = set()  # a tagger's reply serves two tasks
-        for cell in cells:
+        for cell in dict.fromkeys(cells):
             name, installed = cell.model.id, self.installed[cell.model.id]
-            exam, system = self.exams[cell.task], self.system(cell)
-            replies, windows = [], {}
-            for request in filter(None, (system.request(*one) for one in exam.questions)):
+            system = self._opener.prepared(self.system(cell), cell.model, installed)
+            foreseen = [system.requests(*question) for question in self.exams[cell.task].questions]
+            replies, lacking = [], {}
+            for request in chain.from_iterable(foreseen):
                 if reply := trusted(self.store, key := reply_key(installed, request), request):
                     replies.append(reply)
                 else:
-                    windows[key] = cell.model.prompted and likely_window(installed, request)
-            self.progress.expect((name, cell.task), len(windows.keys() - counted))
-            counted.update(windows)
-            self._windows[name] = max([self._windows[name], *windows.values()])
-            # The rules are timed afresh.
-            if replies and not windows:
-                self._stored[cell] = replies_hash(replies), len(replies)
+                    lacking[key] = request
+            self.progress.expect((name, cell.task), len(lacking.keys() - counted))
+            counted.update(lacking)
+            if cell.model.prompted:
+                # With every first reply stored, a follow-up may still have to be sent.
+                sized = lacking.values() or filter(None, [system.warm_up])
+                windows = (likely_window(installed, request) for request in sized)
+                self._windows[name] = max([self._windows[name], *windows])
+            # A system that asks nothing, such as the rules, is timed afresh.
+            stored = replies_hash(replies) if replies and not lacking else None
+            self._plans[cell] = _Plan(system, list(map(len, foreseen)), stored)
+
+    def _plan_of(self, cell: Cell) -> _Plan:
+        # The gate may find a case changed only once another's preparation has written a file.
+        if cell not in self._plans:
+            self.plan([cell])
+        return self._plans[cell]
 
     def standing(self, cell: Cell) -> Result | None:
         """The case's stored result, if nothing behind it has changed."""
-        if cell not in self._stored:
+        plan = self._plan_of(cell)
+        if plan.replies_hash is None:
             return None
         installed, exam = self.installed[cell.model.id], self.exams[cell.task]
-        return exam.standing(cell.model, installed, self.system(cell), *self._stored[cell])
+        asking = sum(map(bool, plan.foreseen))
+        return exam.standing(cell.model, installed, plan.system, plan.replies_hash, asking)
 
     def generator(self, model: Model) -> closing[Generator]:
-        installed, window = self.installed[model.id], self._windows[model.id]
-        line: Line | None = TaggerLine(self.taggers[model.id]) if model.tagger else None
-        if model.prompted:
-            # One request at a time on each server, since these replies are timed.
-            line = self._executor().line(installed, window, jobs=1)
-        return closing(Generator(self.store, installed, line))
+        return self._opener.replies(model, self.installed[model.id], self._windows[model.id])
 
     def system(self, cell: Cell) -> System:
+        """Prepared, once the case is planned."""
+        if cell in self._plans:
+            return self._plans[cell].system
         return self.exams[cell.task].system(cell.model, self.installed[cell.model.id], cell.prompt)
 
     def is_stored(self, cell: Cell) -> bool:
         """Whether the case can run with no new reply."""
-        system, installed = self.system(cell), self.installed[cell.model.id]
-
-        def ask(request: Request) -> Reply:
-            reply = trusted(self.store, reply_key(installed, request), request)
-            return reply or Reply(Status.SERVER_ERROR)
-
-        answers = self.exams[cell.task].sit(system, ask)
-        return all(reply.cached for one in answers for reply in one.replies)
+        system, replies = self.system(cell), Generator(self.store, self.installed[cell.model.id])
+        answers = (
+            stored_answer(system, asked, replies) for asked in self.exams[cell.task].questions
+        )
+        return all(answer and answer.status not in PASSING_FAULTS for answer in answers)
 
     def run(self, cell: Cell, generator: Generator, drive: Driver = _all_at_once) -> Result:
-        exam, system = self.exams[cell.task], self.system(cell)
+        exam, plan, kind = self.exams[cell.task], self._plan_of(cell), (cell.model.id, cell.task)
 
-        ask = partial(generator.ask, system=system)
-
-        def answer(question: tuple[str, int]) -> Answer:
-            return system.answer(question[0], ask, question[1])
-
-        def counted(answers: Iterator[Answer]) -> Iterator[Answer]:
-            for one in answers:
-                for reply in one.replies:
+        def counted(answered: Iterator[tuple[Question, Answer]]) -> Iterator[Answer]:
+            for foreseen, (_, answer) in zip(plan.foreseen, answered, strict=True):
+                follow_ups = answer.replies[foreseen:]
+                self.progress.expect(kind, sum(not reply.cached for reply in follow_ups))
+                for reply in answer.replies:
                     if not reply.cached:
-                        self.progress.advance((cell.model.id, cell.task))
-                yield one
+                        self.progress.advance(kind)
+                yield answer
 
         self.progress.restart_clock()
-        with closing(
-            side_by_side(answer, exam.questions, generator.slots, ordered=True)
-        ) as pending:
-            answers = drive(counted(pending), len(exam.questions))
-        result = exam.result(cell.model, generator.model, system, answers, generator.load_seconds)
-        return exam.save(result)
+        with answering(plan.system, exam.questions, generator) as answered:
+            answers = drive(counted(answered), len(exam.questions))
+        load_seconds = generator.load_seconds
+        return exam.save(
+            exam.result(cell.model, generator.model, plan.system, answers, load_seconds)
+        )
 
     def judge(self, cell: Cell, result: Result) -> Verdict:
         exam = self.exams[cell.task]
@@ -164,8 +172,8 @@ def open_grid(study: Study, options: RunOptions, cells: Sequence[Cell]) -> Itera
     taggers, excused = _taggers(study, domain, options, cells)
     if any(model.prompted for model in models.values()):
         look_ahead()
-    with ExitStack() as stack:
-        store = stack.enter_context(store_for_run(study.store_dir))
+    with Opener(study, options.domain, options.host, options.cluster, pull=options.pull) as opener:
+        store = opener.store()
         exams = {}
         for task in dict.fromkeys(cell.task for cell in cells):
             pool, _ = labelled(domain.gold, task, options.split, domain.gold_source)
@@ -182,16 +190,10 @@ def open_grid(study: Study, options: RunOptions, cells: Sequence[Cell]) -> Itera
             exams[task] = Exam(study, domain, store, scope, encoders)
             asked = (cell for cell in cells if cell.task is task and cell.model.prompted)
             exams[task].check([cell.prompt for cell in asked])
-        place = partial(open_executor, options.host, options.cluster, roster.limits)
-        # The rules and the taggers need none.
-        executor = cache(lambda: stack.enter_context(place(install=options.pull)))
-        grid = Grid(executor, store, exams)
-        grid.taggers, grid.excused = taggers, excused
-        grid.installed = {name: as_installed(saved) for name, saved in taggers.items()}
+        grid = Grid(opener, exams)
+        grid.excused = excused
         for model in models.values():
-            if model == RULES:
-                grid.installed[model.id] = RULES_INSTALLED
-            elif model.prompted and (found := executor().find(model, fetch=options.pull)):
+            if (model.id in taggers or not model.tagger) and (found := opener.find(model)):
                 grid.installed[model.id] = found
         yield grid
 

@@ -1,6 +1,5 @@
 """What an exam asks: its notes, and the system and requests of any model and prompt."""
 
-from collections.abc import Iterator
 from functools import cached_property, lru_cache
 
 from cartella.backends.chat import InstalledModel
@@ -13,11 +12,8 @@ from cartella.study.domain import Domain
 from cartella.study.folder import Study
 from cartella.study.roster import RULES, TAGGER, TAGGER_PROMPT, Model
 from cartella.study.selection import labelled, never_scored, notes_hash, refuse_overlap, sample
-from cartella.systems.answer import Answer
-from cartella.systems.build import model_system, thinking_of
-from cartella.systems.caller import Caller
-from cartella.systems.rules import Rules
-from cartella.systems.system import Ask, System
+from cartella.systems.build import Recipe, build_system, thinking_of
+from cartella.systems.system import System
 from cartella.systems.tagged import Tagged
 from cartella.taggers.saved import Saved, find_tagger, unseen
 
@@ -98,20 +94,27 @@ class Questions:
 
     def requests_hash(self, system: System) -> str:
         if (request := system.warm_up) is None or isinstance(system, Tagged):
-            return fingerprint(self.lexer.hash, [note.text for note in self.notes])
-        settings = request.schema, request.options, request.thinking, request.max_context
-        return fingerprint(self.prompt_hash(system.prompt), settings)
+            parts: list[object] = [self.lexer.hash, [note.text for note in self.notes]]
+        else:
+            settings = request.schema, request.options, request.thinking, request.max_context
+            parts = [self.prompt_hash(system.prompt), settings]
+        if system.fingerprint:
+            parts.append(system.fingerprint)
+        return fingerprint(*parts)
 
     def system(self, model: Model, installed: InstalledModel, prompt: str) -> System:
-        if model == RULES:
-            return Rules(self.scope.task, self._timed_lexer)
-        if model.tagger:
-            return Tagged(self.scope.task, self.lexer)
-        roster, thinking = self.study.roster, thinking_of(model, installed)
-        options = roster.options(model, self.scope.sampling)
-        caller = Caller(self.prompts, prompt, options, thinking, roster.limits)
-        timed = self.prompts.settings(prompt).strategy == "grounded"
-        return model_system(self.scope.task, self._timed_lexer if timed else self.lexer, caller)
+        recipe = Recipe(
+            study=self.study,
+            task=self.scope.task,
+            lexer=self._timed_lexer,
+            model=model,
+            prompts=self.prompts,
+            prompt=prompt,
+            options=self.study.roster.options(model, self.scope.sampling),
+            thinking=thinking_of(model, installed),
+            remembering=self.lexer,
+        )
+        return build_system(recipe)
 
     def has_prompt(self, model: str, prompt: str) -> bool:
         """Whether the study still has this configuration."""
@@ -125,6 +128,3 @@ class Questions:
     def questions(self) -> list[tuple[str, int]]:
         """Each note's text with its repeat number, in the order that the grader expects."""
         return [(note.text, repeat) for repeat in range(self.scope.repeats) for note in self.notes]
-
-    def sit(self, system: System, ask: Ask) -> Iterator[Answer]:
-        return (system.answer(text, ask, repeat) for text, repeat in self.questions)

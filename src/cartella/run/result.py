@@ -52,6 +52,7 @@ class Timing:
     seconds: list[float | None]
     per_note: Estimate
     cached: int
+    """The answers whose replies all came from the store."""
     hardware: list[str]
     """Each distinct hardware and concurrency behind the calls. None where no model was asked."""
 
@@ -71,7 +72,7 @@ class Timing:
         return cls(
             seconds=seconds,
             per_note=estimate_mean(timed(seconds), clusters),
-            cached=sum(any(reply.cached for reply in answer.replies) for answer in answers),
+            cached=sum({reply.cached for reply in answer.replies} == {True} for answer in answers),
             hardware=sorted(hardware),
         )
 
@@ -102,6 +103,7 @@ class Result(BaseModel):
     scoring_hash: str
     requests_hash: str = ""
     prompt_hash: str = ""
+    fingerprint: str = ""
     replies_hash: str = ""
     answers_hash: str
     finished: AwareDatetime

@@ -1,17 +1,69 @@
 """Make the system that a model and a prompt stand for."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+
 from cartella.backends.chat import InstalledModel
 from cartella.errors import UserError
 from cartella.lexer.lexer import Lexer
-from cartella.study.roster import RULES, Model
+from cartella.study.folder import Study
+from cartella.study.prompts import Prompts
+from cartella.study.roster import RULES, Model, Options
 from cartella.study.tasks import Task
 from cartella.systems.caller import Caller
 from cartella.systems.grounded import GroundedExtraction
 from cartella.systems.prompted import Prompted, SelfChecked
+from cartella.systems.rules import Rules
 from cartella.systems.settled import GroundedCorrection
 from cartella.systems.system import System
+from cartella.systems.tagged import Tagged
 
-RULES_INSTALLED = InstalledModel(RULES.tag, "", "", False, None, "", "")
+
+@dataclass(frozen=True, repr=False)
+class Recipe:
+    """All that a system is made from."""
+
+    study: Study
+    task: Task
+    lexer: Lexer
+    model: Model
+    prompts: Prompts
+    prompt: str
+    options: Options
+    thinking: bool | str
+    remembering: Lexer | None = None
+
+    @property
+    def caller(self) -> Caller:
+        limits = self.study.roster.limits
+        return Caller(self.prompts, self.prompt, self.options, self.thinking, limits)
+
+    @property
+    def checker(self) -> Lexer:
+        """The lexer for a system that is not timed on its reading, which may be remembered."""
+        return self.remembering or self.lexer
+
+
+def _grounded(recipe: Recipe) -> System:
+    kind = GroundedExtraction if recipe.task is Task.EXTRACTION else GroundedCorrection
+    return kind(recipe.lexer, recipe.caller)
+
+
+# By the `strategy` that a prompt declares.
+STRATEGIES: dict[str, Callable[[Recipe], System]] = {
+    "plain": lambda recipe: Prompted(recipe.task, recipe.checker, recipe.caller),
+    "self_check": lambda recipe: SelfChecked(recipe.task, recipe.checker, recipe.caller),
+    "grounded": _grounded,
+}
+
+
+def build_system(recipe: Recipe) -> System:
+    """It needs no server, and runs nothing."""
+    if recipe.model == RULES:
+        return Rules(recipe.task, recipe.lexer)
+    if recipe.model.tagger:
+        return Tagged(recipe.task, recipe.checker)
+    return STRATEGIES[recipe.prompts.settings(recipe.prompt).strategy](recipe)
 
 
 def thinking_of(model: Model, installed: InstalledModel) -> bool | str:
@@ -21,12 +73,3 @@ def thinking_of(model: Model, installed: InstalledModel) -> bool | str:
             "Set `thinking = false` for it in fixtures/models.toml."
         )
     return installed.can_think if model.thinking is None else model.thinking
-
-
-def model_system(task: Task, lexer: Lexer, caller: Caller) -> System:
-    strategy = caller.prompts.settings(caller.prompt).strategy
-    if strategy == "grounded":
-        return (GroundedExtraction if task is Task.EXTRACTION else GroundedCorrection)(
-            lexer, caller
-        )
-    return (SelfChecked if strategy == "self_check" else Prompted)(task, lexer, caller)

@@ -68,9 +68,9 @@ class GroundedExtraction(System):
     def warm_up(self) -> Request:
         return self._request("", 0, [])
 
-    def request(self, note: str, repeat: int = 0) -> Request | None:
+    def requests(self, note: str, repeat: int = 0) -> list[Request]:
         doubts = _questions(self._lexer.read(note))
-        return self._request(note, repeat, doubts) if doubts else None
+        return [self._request(note, repeat, doubts)] if doubts else []
 
     def _request(self, note: str, repeat: int, doubts: list[Question]) -> Request:
         schema: dict[str, Any] = {

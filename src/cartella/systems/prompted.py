@@ -3,7 +3,7 @@
 from functools import cached_property
 from typing import Any
 
-from cartella.backends.chat import PASSING_FAULTS, Reply, Request, Status
+from cartella.backends.chat import Reply, Request, Status
 from cartella.lexer.lexer import Lexer
 from cartella.study.tasks import Task
 from cartella.systems.answer import Answer, Kind
@@ -27,13 +27,16 @@ class Prompted(System):
 
     @cached_property
     def warm_up(self) -> Request:
-        return self.request("")
+        return self._request("", 0)
 
-    def request(self, note: str, repeat: int = 0) -> Request:
+    def requests(self, note: str, repeat: int = 0) -> list[Request]:
+        return [self._request(note, repeat)]
+
+    def _request(self, note: str, repeat: int) -> Request:
         return self._caller.request(note, repeat, self._schema)
 
     def _answer(self, note: str, ask: Ask, repeat: int) -> Answer:
-        return self.read(note, ask(self.request(note, repeat)))
+        return self.read(note, ask(self._request(note, repeat)))
 
     def read(self, note: str, reply: Reply) -> Answer:
         if self._task is Task.EXTRACTION:
@@ -50,14 +53,14 @@ class Prompted(System):
 
 class SelfChecked(Prompted):
     def _answer(self, note: str, ask: Ask, repeat: int) -> Answer:
-        reply = ask(self.request(note, repeat))
+        reply = ask(self._request(note, repeat))
         first = self.read(note, reply)
         if not (findings := [one for one in first.flags if _mendable(one.kind, one.field)]):
             return first
         shown = {"first": reply.content.strip(), "findings": findings}
         second = self.read(note, ask(self._caller.request(note, repeat, self._schema, **shown)))
-        # A repair that broke off leaves the first answer. One that the server lost is asked again.
-        return first if second.failed and second.status not in PASSING_FAULTS else second
+        # A repair that broke off leaves the first answer.
+        return first if second.failed else second
 
 
 def _mendable(kind: str, field: str) -> bool:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from rapidfuzz.distance import OSA, Indel, LCSseq
 
-from cartella.backends.chat import PASSING_FAULTS, Request, Status
+from cartella.backends.chat import Request, Status
 from cartella.lexer.lexer import Lexer
 from cartella.lexer.rewrite import Doubt, Draft, draft
 from cartella.study.values import fold
@@ -42,9 +42,9 @@ class GroundedCorrection(System):
     def warm_up(self) -> Request:
         return self._request("", Draft("", []), 0)
 
-    def request(self, note: str, repeat: int = 0) -> Request | None:
+    def requests(self, note: str, repeat: int = 0) -> list[Request]:
         text = self._draft(note)
-        return self._request(note, text, repeat) if text.doubts else None
+        return [self._request(note, text, repeat)] if text.doubts else []
 
     def _request(self, note: str, text: Draft, repeat: int) -> Request:
         shown = {"draft": text.text, "doubts": text.doubts, "worked": self._worked}
@@ -59,8 +59,6 @@ class GroundedCorrection(System):
         reply = ask(self._request(note, text, repeat))
         if reply.status is not Status.OK or not reply.content.strip():
             status = Status.EMPTY_REPLY if reply.status is Status.OK else reply.status
-            if status in PASSING_FAULTS:
-                return Answer(status)
             return replace(answer, flags=[*answer.flags, Flag(status)])
         before, merged = self._lexer.read(text.text), self._merged(text, reply.content)
         faults = infidelities(self._lexer, before, reply.content)

@@ -5,38 +5,90 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
 
-from cartella.backends.chat import Reply, Request
+from cartella.backends.chat import PASSING_FAULTS, Reply, Request
 from cartella.backends.thoughts import thoughts_apart
 from cartella.systems.answer import Answer
 
 Ask = Callable[[Request], Reply]
 
 
+class LostReplyError(Exception):
+    """The server lost a reply, so the note or the preparation that needed it cannot go on."""
+
+    def __init__(self, reply: Reply) -> None:
+        super().__init__(reply.status)
+        self.reply = reply
+
+
+def received(reply: Reply) -> Reply:
+    """The reply as a system sees it: without the model's thinking, and never a server's fault."""
+    if reply.status in PASSING_FAULTS:
+        raise LostReplyError(reply)
+    return thoughts_apart(reply)
+
+
 class System(ABC):
     prompt: str
+
+    @property
+    def fingerprint(self) -> str:
+        """A hash of what decides its answers besides the model, the prompt and the lexer.
+
+        The gate and the report read it without preparing the system.
+        """
+        return ""
 
     @property
     def warm_up(self) -> Request | None:
         """Its unchanging text, around no note. None if it uses no model."""
         return None
 
-    def request(self, note: str, repeat: int = 0) -> Request | None:
-        """The first that it sends about the note, if it sends any."""
-        return None
+    def prepare(self, ask: Ask) -> None:  # noqa: B027
+        """Ask the model what it needs before any note. No note's time counts it.
+
+        The report does not call it, so keep what it learns in a file.
+        """
+
+    def requests(self, note: str, repeat: int = 0) -> list[Request]:
+        """Those that are known before any reply, in the order that it sends them."""
+        return []
 
     def answer(self, note: str, ask: Ask, repeat: int = 0) -> Answer:
         """Its time is that of its calls to the model; with none, its own."""
         replies: list[Reply] = []
 
         def noting(request: Request) -> Reply:
-            replies.append(thoughts_apart(ask(request)))
+            replies.append(received(ask(request)))
             return replies[-1]
 
         start = time.perf_counter()
-        answer = self._answer(note, noting, repeat)
-        times = [one.seconds for one in replies] or [time.perf_counter() - start]
+        try:
+            answer = self._answer(note, noting, repeat)
+        except LostReplyError as lost:
+            replies.append(lost.reply)
+            answer = Answer(lost.reply.status)
+        times = [reply.seconds for reply in replies] or [time.perf_counter() - start]
         seconds = None if None in times else sum(filter(None, times))
         return replace(answer, replies=replies, seconds=seconds)
 
     @abstractmethod
     def _answer(self, note: str, ask: Ask, repeat: int) -> Answer: ...
+
+
+class Unprepared(System):
+    """Stands for a system whose preparation the server lost. Each note is lost with it."""
+
+    def __init__(self, system: System, fault: Reply) -> None:
+        self.prompt, self._system = system.prompt, system
+        self.fault = replace(fault, seconds=None)
+
+    @property
+    def fingerprint(self) -> str:
+        return self._system.fingerprint
+
+    @property
+    def warm_up(self) -> Request | None:
+        return self._system.warm_up
+
+    def _answer(self, note: str, ask: Ask, repeat: int) -> Answer:
+        raise LostReplyError(self.fault)

@@ -21,14 +21,14 @@ class Tagged(System):
 
     @property
     def warm_up(self) -> Request:
-        return self.request("")
+        return self.requests("")[0]
 
-    def request(self, note: str, repeat: int = 0) -> Request:
+    def requests(self, note: str, repeat: int = 0) -> list[Request]:
         """The bare note. A tagger always answers the same, so a repeat is the same request."""
-        return Request([{"role": "user", "content": note}], None, {}, False, 0, 0)
+        return [Request([{"role": "user", "content": note}], None, {}, False, 0, 0)]
 
     def _answer(self, note: str, ask: Ask, repeat: int) -> Answer:
-        reply = ask(self.request(note))
+        reply = ask(self.requests(note)[0])
         if not reply.content:
             return Answer(reply.status)
         spans = [Span(*one) for one in json.loads(reply.content)]

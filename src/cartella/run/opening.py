@@ -1,0 +1,103 @@
+"""Open a system of any kind: find what answers it, prepare it, and get the way to its replies."""
+
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from functools import cache
+from itertools import count
+
+from cartella.backends.chat import InstalledModel, Reply, Request
+from cartella.run.executor import Executor
+from cartella.run.generator import Generator, trusted
+from cartella.run.place import open_executor
+from cartella.run.sender import Line
+from cartella.run.tagging import TaggerLine, as_installed
+from cartella.run.window import likely_window
+from cartella.store import Store, reply_key, store_for_run
+from cartella.study.folder import Study
+from cartella.study.roster import RULES, Model
+from cartella.systems.system import LostReplyError, System, Unprepared, received
+from cartella.tables.terminal import status_line
+from cartella.taggers.saved import Saved, find_tagger
+
+RULES_INSTALLED = InstalledModel(RULES.tag, "", "", False, None, "", "")
+
+
+class Opener(ExitStack):
+    """The store and the server are opened on first need, and closed with it."""
+
+    def __init__(
+        self,
+        study: Study,
+        domain: str,
+        host: str | None,
+        cluster: str | None,
+        *,
+        pull: bool = False,
+    ) -> None:
+        super().__init__()
+        self._pull, limits = pull, study.roster.limits
+        self.store: Callable[[], Store] = cache(
+            lambda: self.enter_context(store_for_run(study.store_dir))
+        )
+        self._executor: Callable[[], Executor] = cache(
+            lambda: self.enter_context(open_executor(host, cluster, limits, install=pull))
+        )
+        self.tagger: Callable[[str], Saved] = cache(lambda name: find_tagger(study, domain, name))
+
+    def find(self, model: Model) -> InstalledModel | None:
+        """None for a model that the server lacks."""
+        if model == RULES:
+            return RULES_INSTALLED
+        if model.tagger:
+            return as_installed(self.tagger(model.tagger))
+        self.store()  # a run that must wait for another starts no server
+        return self._executor().find(model, fetch=self._pull)
+
+    def missing(self, model: Model) -> str:
+        return self._executor().missing(model)
+
+    def replies(
+        self,
+        model: Model,
+        installed: InstalledModel,
+        window: int,
+        *,
+        jobs: int | None = 1,
+        timed: bool = True,
+    ) -> closing[Generator]:
+        """Timed replies need one request at a time on each server, which is the default."""
+        line: Line | None = None
+        if model.tagger:
+            line = TaggerLine(self.tagger(model.tagger))
+        elif model.prompted:
+            line = self._executor().line(installed, window, jobs)
+        return closing(Generator(self.store(), installed, line, timed=timed))
+
+    def prepared(self, system: System, model: Model, installed: InstalledModel) -> System:
+        """The model is loaded only if the system asks for a reply that the store lacks."""
+        replies: Generator | None = None
+        sent = count(1)
+
+        @cache
+        def show() -> Callable[[str], None]:
+            return stack.enter_context(status_line())
+
+        def ask(request: Request) -> Reply:
+            nonlocal replies
+            if stored := trusted(self.store(), reply_key(installed, request), request):
+                return received(stored)
+            if replies is None:
+                window = likely_window(installed, request)
+                replies = stack.enter_context(self.replies(model, installed, window))
+            show()(f"{model.id} {system.prompt}: preparing, request {next(sent)}")
+            # The system's own warm-up may depend on what is being prepared.
+            warm_up = replace(request, messages=[{"role": "user", "content": "1"}])
+            return received(replies.ask(request, system, warm_up))
+
+        with ExitStack() as stack:
+            try:
+                system.prepare(ask)
+            except LostReplyError as lost:
+                return Unprepared(system, lost.reply)
+        return system
