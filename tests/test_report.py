@@ -1,10 +1,11 @@
 """What the leaderboard shows, and the page itself in Chromium."""
 
+import re
 import sqlite3
 from contextlib import closing
 
 import pytest
-from helpers import NOTES, cartella, edit, figures
+from helpers import NOTES, cartella, edit, figures, many_notes, write_jsonl
 from standin import said
 
 
@@ -156,3 +157,27 @@ def test_a_reply_deleted_from_the_store_is_not_scored_as_a_failure(bench, study)
     edit(study / "metrics/extraction.py", "0.50", "0.40")
     assert "1 earlier result left out" in cartella("report", cwd=study).stdout
     assert ("gemma3-4b", "basic") not in figures(study, "norm_f1")
+
+
+@pytest.mark.parametrize(
+    ("notes", "right", "place", "words"),
+    [
+        (12, False, "unproven", "Nothing that was run beat the empty answer."),
+        (3, True, "unproven", "These notes are too few to tell gemma3-4b/basic from the empty"),
+        (12, True, "best", "The rules share the lead, with no model"),
+        (12, False, "unproven", "The rules lead, with no model: norm_f1 1.000, against 0.000"),
+    ],
+)
+def test_only_a_row_that_clearly_beats_the_floors_is_called_best(
+    study, server, bench, notes, right, place, words
+):
+    server.notes = many_notes(notes)
+    write_jsonl(study / "fixtures/obstetrics/private/gold.jsonl", server.notes)
+    if not right:
+        server.answer = lambda *_: said("{}")
+    terminal = bench(prompts=["basic"]).stdout.str().partition("= cartella =")[2]
+    body = page_text(study).partition("<body")[2].partition('id="method"')[0]
+    assert figures(study, "norm_f1")["gemma3-4b", "basic"]["against_best"] == place
+    for text in (terminal, re.sub("<[^>]+>", " ", body)):
+        assert words in text
+        assert bool(re.search(r"\sbest\s", text)) == (place == "best")

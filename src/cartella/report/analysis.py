@@ -48,10 +48,10 @@ def _best(board: Board) -> Table:
     groups = [board.ranked[:BEST_SHOWN], [row for row in board.rows if not row.rank]]
     return Table(
         "best",
-        "The best configurations",
+        f"The {board.top} configurations",
         f"The first {len(groups[0])} of {len(board.ranked)}, and the baselines, with 95% "
-        "intervals. The difference is from the best, paired by note; p is corrected for "
-        f"{board.comparisons} comparisons, and the intervals are not.",
+        f"intervals. The difference is from the {board.top} row, paired by note; "
+        f"p is corrected for {board.comparisons} comparisons, and the intervals are not.",
         [[_line(board, row) for row in group] for group in groups],
         labels=("model", "prompt"),
     )

@@ -152,7 +152,42 @@ class Board:
     @property
     def tied(self) -> list[Row]:
         """The best, and those that cannot be told from it."""
-        return [row for row in self.ranked if row.place in ("best", "tied")]
+        return [row for row in self.ranked if row.rank == 1 or row.place == "tied"]
+
+    @property
+    def top(self) -> str:
+        """The word for the first row. One that an empty answer could match is not the best."""
+        return "best" if self.ranked[0].has_best else "top"
+
+    @property
+    def remarks(self) -> list[str]:
+        """What the ranks alone would hide."""
+        return [remark for remark in (self._against_floors(), self._rules_lead()) if remark]
+
+    def _against_floors(self) -> str:
+        first = self.ranked[0]
+        if first.has_best:
+            return ""
+        floors = [row for row in self.rows if not row.rank and row is not self.rules]
+        floor = max(
+            (row for row in floors if row.place != "behind"),
+            key=lambda row: (row.headline.value or 0, row.result.model == "empty"),
+        )
+        answer = "the empty answer" if floor.result.model == "empty" else "a copy of the note"
+        if (first.headline.value or 0) <= (floor.headline.value or 0):
+            return f"Nothing that was run beat {answer}."
+        return f"These notes are too few to tell {first.result.name} from {answer}."
+
+    def _rules_lead(self) -> str:
+        rival = next((row for row in self.ranked if row is not self.rules), None)
+        score = self.rules.headline.value
+        if not (rival and score) or score < (self.rows[0].headline.value or 0):
+            return ""
+        other = rival.headline.value or 0
+        return (
+            f"The rules {'lead' if score > other else 'share the lead'}, with no model: "
+            f"{self.exam.headline} {score:.3f}, against {other:.3f} for {rival.result.name}."
+        )
 
     @property
     def comparisons(self) -> int:

@@ -42,7 +42,7 @@ def _fields(board: Board) -> Table:
     tallies = [(name, best.grades.fields[name]) for name in scored if fields[name].normalised]
     return Table(
         "fields",
-        "The best configuration, field by field",
+        f"The {board.top} configuration, field by field",
         f"{best.name}, by normalised value. A wrong value is one FP and one FN; one that differs "
         "in format only is a TP. A field with few values has a noisy score.",
         [[{"field": name, **field_line(one)} for name, one in tallies]],

@@ -23,6 +23,8 @@ class Row:
     """Whether its timings all come from the board's hardware, and so can be ranked."""
     earlier_digest: bool
     standing: Standing
+    has_best: bool
+    """Whether the board's top row is significantly ahead of the empty and copy baselines."""
 
     @property
     def seconds(self) -> float | None:
@@ -31,9 +33,9 @@ class Row:
 
     @property
     def place(self) -> str:
-        """Against the best model and prompt. Only a baseline can be ahead of that."""
+        """Against the top model and prompt. Only a baseline can be ahead of that."""
         if self.rank == 1:
-            return "best"
+            return "best" if self.has_best else "unproven"
         if self.result.unanswered:
             return "unjudged"
         if self.standing.tied:
@@ -52,12 +54,18 @@ def ranking(exam: Exam, results: Sequence[Result], hardware: str) -> list[Row]:
     run = {one.model for one in results if one.by_rules}
     everyone = sorted(
         [*(one for one in exam.baselines if one.model not in run), *results],
-        key=lambda one: (-value(one), bool(one.setup), one.model, one.prompt),
+        key=lambda one: (-value(one), bool(one.setup), not one.by_rules, one.model, one.prompt),
     )
     best = next(position for position, one in enumerate(everyone) if one.setup)
     sums = result_sums(exam, everyone, exam.headline)
     rows = []
-    for one, standing in zip(everyone, standings(sums, best), strict=True):
+    placed = list(zip(everyone, standings(sums, best), strict=True))
+    has_best = all(
+        value(result) < value(everyone[best]) and not standing.tied
+        for result, standing in placed
+        if result.setup is None and not result.by_rules
+    )
+    for one, standing in placed:
         misses = exam.misses(one) if one.setup else []
         ahead = sum(value(other) > value(one) for other in results)
         rows.append(
@@ -71,6 +79,7 @@ def ranking(exam: Exam, results: Sequence[Result], hardware: str) -> list[Row]:
                 timed_alike=one.timing.hardware in ([], [hardware]),
                 earlier_digest=bool(one.setup and one.setup.installed.digest != newest[one.model]),
                 standing=standing,
+                has_best=has_best,
             )
         )
     return rows

@@ -26,7 +26,7 @@ def _board_lines(board: Board) -> list[str]:
         "model",
         "prompt",
         f"{board.scorecard.headline} [95%]",
-        "vs best",
+        f"vs {board.top}",
         "as applied",
         "failed",
         "s/note",
@@ -40,6 +40,7 @@ def _board_lines(board: Board) -> list[str]:
     if unscored := board.exam.unscored:
         lines.insert(2, f"Not scored, with no labels in the gold: {', '.join(unscored)}.")
     lines += [f"and {len(hidden)} more in the report"] * bool(hidden)
+    lines += board.remarks
     lines += [f"Ceiling: {line}" for line in [board.annotators.ceiling_line] if line]
     lines += board.annotators.cautions
     if board.resolution and (least := board.resolution.detectable(board.comparisons)) < 1:
