@@ -35,6 +35,10 @@ class StandIn(ThreadingHTTPServer):
         self.seen = []
         self.asked = []
         self.events = []
+        self.blobs = {}
+        self.created = []
+        self.create = lambda: (200, {"status": "success"})
+        self.shown = {}
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
     def close(self):
@@ -70,19 +74,27 @@ class StandIn(ThreadingHTTPServer):
         if path == "/api/pull":
             self.models[request["model"]] = {"digest": "f" * 64}
             return 200, {"status": "success", "total": 10, "completed": 10}
+        if path == "/api/create":
+            self.created.append(request)
+            self.models[request["model"]] = {"digest": "f" * 64}
+            return self.create()
+        if path == "/api/delete":
+            del self.models[request["model"]]
         info = {"general.architecture": "x", "x.context_length": 8192}
         return 200, {
             "/api/version": {"version": self.version},
             "/api/status": {"cloud": {"disabled": True}},
             "/api/tags": {"models": listed},
             "/api/ps": {"models": [one for one in listed if one["name"] in self.loaded]},
-            "/api/show": {"capabilities": self.capabilities, "model_info": info},
+            "/api/show": {"capabilities": self.capabilities, "model_info": info, **self.shown},
         }.get(path, {})
 
 
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
+        if self.path.startswith("/api/blobs/"):
+            self.server.blobs[self.path.rpartition("/")[2]], body = body, b""
         self.server.seen.append((self.path, dict(self.headers), body.decode()))
         outcome = self.server.respond(self.path, json.loads(body or "{}"))
         if outcome is HANG_UP:
@@ -100,6 +112,9 @@ class Handler(BaseHTTPRequestHandler):
             self.wfile.write(json.dumps(reply).encode())
 
     def do_GET(self):
+        self.do_POST()
+
+    def do_DELETE(self):
         self.do_POST()
 
     def log_message(self, *_):

@@ -22,7 +22,7 @@ def test_a_family_is_its_models_by_23_prompts_grouped_by_model(study, server):
 @pytest.mark.parametrize(
     ("args", "count"),
     [
-        (["-k", "small"], 6 * 23),
+        (["-k", "small"], 8 * 23),
         (["-m", "tiny and extraction"], 3 * 10),
         (["-m", "gpt-oss"], 23),
         (["--model", "Qwen3:8B", "--model", "qwen3-8b", "--model", "hf.co/a/b:Q4"], 2 * 23),

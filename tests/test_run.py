@@ -30,7 +30,7 @@ def test_a_good_model_passes_and_every_request_is_explicit(bench, study, server)
 def test_each_model_is_loaded_once_in_one_window_then_unloaded(bench, server):
     server.models["qwen3:8b"] = {"digest": "b" * 64}
     server.capabilities.append("thinking")
-    bench(models=[], prompts=["basic", "triple_complete"]).assert_outcomes(passed=6, skipped=45)
+    bench(models=[], prompts=["basic", "triple_complete"]).assert_outcomes(passed=6, skipped=51)
     life = ["load", "warm", "warm", "warm", "unload"]
     assert server.events == [(step, tag) for tag in ("gemma3:4b", "qwen3:8b") for step in life]
     sent = [json.loads(body) for _, _, body in server.seen if "num_ctx" in body]

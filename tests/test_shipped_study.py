@@ -88,12 +88,12 @@ def test_the_schema_asks_for_the_28_fields_in_order(codebook):
     assert len(schema["required"]) == 28
 
 
-def test_the_roster_has_the_thesis_models_and_three_tiny_ones():
+def test_the_roster_has_the_thesis_models_two_for_a_cpu_and_three_tiny_ones():
     models = Study.find(packaged_root()).roster.models
     assert Counter(model.size_class for model in models) == {
-        "small": 6,
+        "small": 8,
         "medium": 2,
         "large": 6,
         "tiny": 3,
     }
-    assert len({model.family for model in models if model.size_class != "tiny"}) == 7
+    assert len({model.family for model in models if model.size_class != "tiny"}) == 9

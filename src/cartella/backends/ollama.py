@@ -67,6 +67,11 @@ class Ollama(Connection):
         with self.asking("tell its version"):
             return self._version_now()
 
+    @property
+    def release(self) -> tuple[int, ...]:
+        """The version's first two numbers."""
+        return tuple(int(part) for part in re.findall("[0-9]+", self.version)[:2])
+
     def _version_now(self) -> str:
         self._version_seen = time.monotonic()
         return str(self._call("/api/version").json().get("version", "unknown"))
@@ -142,8 +147,7 @@ class Ollama(Connection):
 
     def _local(self, tag: str) -> str:
         """With `:local`, the server refuses even a tag that became a cloud alias in mid-run."""
-        release = tuple(int(part) for part in re.findall("[0-9]+", self.version)[:2])
-        return f"{tag}:local" if release >= (0, 24) else tag
+        return f"{tag}:local" if self.release >= (0, 24) else tag
 
     def chat(self, tag: str, request: Request, window: int) -> Reply:
         """One attempt. A request with no messages only loads the model."""

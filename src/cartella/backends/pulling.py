@@ -1,11 +1,9 @@
 """Fetch a model into Ollama, with its official client. Nothing here runs unless the user asks."""
 
-import gc
-import os
+import re
 import ssl
 from collections.abc import Iterator
 from contextlib import closing
-from pathlib import Path
 
 import httpx
 import ollama
@@ -14,11 +12,16 @@ from rich.progress import DownloadColumn, Progress
 
 from cartella.backends.chat import Server
 from cartella.backends.ollama import Ollama
+from cartella.backends.weights import GIVE_A_TEMPLATE, USE_A_GGUF, weight_files
 from cartella.errors import UserError
 from cartella.study.roster import Model
 from cartella.study.source import Source
 
-MODEL_FILES = ["model*.safetensors", "config.json", "tokenizer*.json", "special_tokens_map.json"]
+SAFETENSORS_QUANTIZATION = "q8_0"
+# What Ollama shows for a model that it has no chat markup for.
+NO_TEMPLATE = "{{ .Prompt }}"
+# From this release on, Ollama can run the Jinja template inside a GGUF file.
+RUNS_JINJA = (0, 30)
 ERRORS = (httpx.HTTPError, ollama.ResponseError, ConnectionError)
 
 
@@ -49,7 +52,7 @@ def pull(server: Server, model: Model) -> None:
     Console().print(f"Fetching {model.tag}", markup=False)
     with server.asking(f"fetch {model.tag}", *ERRORS), closing(_client(server)) as client:
         if model.source:
-            steps = _import(client, model.tag, model.source)
+            steps = _import(client, server.release, model.tag, model.source)
         else:
             steps = client.pull(model.tag, stream=True)
         with Progress(*Progress.get_default_columns(), DownloadColumn()) as progress:
@@ -60,27 +63,49 @@ def pull(server: Server, model: Model) -> None:
                     progress.update(bar, total=step.total, completed=step.completed or 0)
 
 
-def _import(client: ollama.Client, tag: str, source: Source) -> Iterator[ollama.ProgressResponse]:
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    from huggingface_hub import hf_hub_download, snapshot_download
+def _import(
+    client: ollama.Client, release: tuple[int, ...], tag: str, source: Source
+) -> Iterator[ollama.ProgressResponse]:
+    """Downloads and uploads at once, so that the hub's progress bars end before ours starts."""
+    files = {path.name: client.create_blob(path) for path in weight_files(source, release)}
+    return _create(client, release, tag, source, files)
 
+
+def _create(
+    client: ollama.Client, release: tuple[int, ...], tag: str, source: Source, files: dict[str, str]
+) -> Iterator[ollama.ProgressResponse]:
+    quantize = source.quantize
+    if quantize is None and not source.gguf:
+        quantize = SAFETENSORS_QUANTIZATION
+    # An empty list would replace the stops that come with a template which Ollama recognises.
+    parameters = {"stop": list(source.stop)} if source.template or source.stop else None
     try:
-        # A mirror's description of a model may name another commit than the one that it serves.
-        commit = Path(hf_hub_download(source.huggingface, "config.json")).parent.name
-        folder = Path(
-            snapshot_download(source.huggingface, revision=commit, allow_patterns=MODEL_FILES)
+        yield from client.create(
+            tag,
+            files=files,
+            quantize=quantize,
+            template=source.template,
+            parameters=parameters,
+            stream=True,
         )
-    except Exception as error:  # the hub's errors share no base class
-        reason = str(error).partition("\n")[0]
-        raise UserError(f"{source.huggingface} could not be downloaded: {reason}") from None
-    gc.collect()  # the hub's progress bars close only when collected, and would overwrite ours
-    paths = sorted(path for pattern in MODEL_FILES for path in folder.glob(pattern))
-    # Without a template of ours, Ollama guesses one, or silently sends no chat markup at all.
-    return client.create(
-        tag,
-        files={path.name: client.create_blob(path) for path in paths},
-        quantize=source.quantize,
-        template=source.template,
-        parameters={"stop": list(source.stop)},
-        stream=True,
-    )
+    except ollama.ResponseError as error:
+        if "unsupported architecture" in error.error and not source.gguf:
+            raise UserError(
+                f"this Ollama cannot import the architecture of {tag} from safetensors. "
+                + USE_A_GGUF
+            ) from None
+        raise
+    if source.gguf and not source.template and release < RUNS_JINJA:
+        _refuse_without_markup(client, tag)
+
+
+def _refuse_without_markup(client: ollama.Client, tag: str) -> None:
+    """Ollama swaps the file's template for a similar one of its own, or silently for none."""
+    shown = client.show(tag)
+    has_renderer = re.search("^RENDERER ", shown.modelfile or "", re.MULTILINE)
+    if (shown.template or NO_TEMPLATE).strip() == NO_TEMPLATE and not has_renderer:
+        client.delete(tag)
+        raise UserError(
+            f"this Ollama does not recognise the chat template of {tag}, and would send it no chat "
+            f"markup, so the model was not kept. {GIVE_A_TEMPLATE}"
+        )

@@ -56,7 +56,12 @@ class Study:
 
     @cached_property
     def roster(self) -> Roster:
-        return read_toml(self.root / ROSTER, Roster)
+        roster = read_toml(self.root / ROSTER, Roster)
+        models = tuple(
+            model.model_copy(update={"source": model.source and model.source.under(self.root)})
+            for model in roster.models
+        )
+        return roster.model_copy(update={"models": models})
 
     def models(self, domain: str, tags: list[str]) -> list[Model]:
         """Those named. With none named, the roster and the domain's trained taggers."""
