@@ -19,6 +19,7 @@ class Status(StrEnum):
     TIMEOUT = "timeout"
     CONNECTION_LOST = "connection_lost"
     SERVER_ERROR = "server_error"
+    SYSTEM_ERROR = "system_error"
 
 
 # These say nothing about the model, and may be gone next time: retried, never cached.

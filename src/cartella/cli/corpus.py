@@ -30,7 +30,8 @@ def apply(
         str | None,
         typer.Option(
             metavar="TAG",
-            help="A model, tagger:NAME, or rules. Default: the frozen choice, or rules.",
+            help="A model, tagger:NAME, system:NAME or rules. "
+            "Default: the frozen choice, or rules.",
         ),
     ] = None,
     prompt: Annotated[

@@ -27,7 +27,9 @@ Positive = Annotated[
 ]
 Extractor = Annotated[
     str | None,
-    typer.Option(metavar="TAG", help="A model, rules or tagger:NAME. Default: as for apply."),
+    typer.Option(
+        metavar="TAG", help="A model, rules, tagger:NAME or system:NAME. Default: as for apply."
+    ),
 ]
 Prompt = Annotated[str | None, typer.Option(metavar="NAME", help="Default: grounded.")]
 AnswersFile = Annotated[

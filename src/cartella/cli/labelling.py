@@ -125,7 +125,8 @@ def annotate(
     suggest: Annotated[
         str | None,
         typer.Option(
-            metavar="TAG", help="On dev, offer the answers of rules, a model or a tagger."
+            metavar="TAG",
+            help="On dev, offer the answers of rules, a model, a tagger or system:NAME.",
         ),
     ] = None,
     port: Port = None,

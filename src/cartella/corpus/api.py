@@ -74,7 +74,9 @@ def _applier(
         return Applier(source, domain, system)
     usual = [system.warm_up, *system.requests("x" * USUAL_NOTE)] if model.prompted else []
     window = max((likely_window(installed, request) for request in usual), default=0)
-    replies = opener.replies(model, installed, window, jobs=jobs, timed=not model.prompted)
+    replies = opener.replies(
+        model, installed, window, jobs=jobs, timed=not model.prompted, stored=system.reusable
+    )
     caller = recipe.caller if model.prompted else None
     return Applier(source, domain, system, caller, opener.enter_context(replies))
 

@@ -78,7 +78,7 @@ class _AsApplied(System):
 
     def __init__(self, system: System, tag: str, *, second_try: bool) -> None:
         self.prompt, self._system = system.prompt, system
-        self._tag, self._second_try = tag, second_try
+        self._tag, self._second_try, self.reusable = tag, second_try, system.reusable
 
     @property
     def warm_up(self) -> Request | None:

@@ -30,6 +30,11 @@ class Source:
 
     def check_digest(self, found: InstalledModel) -> None:
         if self.frozen and found.digest != self.frozen.pin.digest:
+            if self.model.own_system:
+                raise UserError(
+                    f"{self.model.tag}, or another file of its folder, changed since it was "
+                    f"frozen, so its score no longer holds. {WAYS_OUT}"
+                )
             raise UserError(
                 f"{self.model.tag} has digest {found.digest[:12]} now, but was frozen with "
                 f"{self.frozen.pin.digest[:12]}. {WAYS_OUT}"
@@ -67,11 +72,11 @@ def _named(study: Study, domain: Domain, task: Task, tag: str, prompt: str | Non
         names = ", ".join(one.id for one in (model, *others))
         raise UserError(f"the roster has {tag} more than once. Name one of: {names}.")
     if not (own := model.prompts(task, [DEFAULT_PROMPT])):
-        able = "a model" if model.tagger else f"{TAGGER}:NAME"
+        able = f"{TAGGER}:NAME" if task is Task.NER else "a model"
         raise UserError(f"{model.tag} cannot do {task}. As --model, name {able} or rules.")
     if not model.prompted:
         if prompt not in (None, *own):
-            who = "a tagger takes" if model.tagger else "the rules take"
+            who = "the rules take" if model == RULES else f"a {model.tag.partition(':')[0]} takes"
             raise UserError(f"{who} no --prompt. Drop it, or name another --model.")
         return Source(model, own[0])
     known = domain.prompts(task).files

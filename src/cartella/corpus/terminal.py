@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
+from cartella.backends.chat import Status
 from cartella.corpus.delivery import Reviewed
 from cartella.corpus.notes import Notes
 from cartella.systems.answer import Answer
@@ -32,8 +33,11 @@ def outcome_lines(notes: Notes, answers: Mapping[str, Answer]) -> list[str]:
         ordered = sorted(rows.items(), key=lambda pair: -len(pair[1]))
         table = [[str(kind), str(len(own)), _rows(own)] for kind, own in ordered]
         lines += ["", *table_lines([title, "notes", "input rows"], table)] * bool(table)
-    if problems := {reply.problem for one in answers.values() for reply in one.replies} - {""}:
-        lines += ["", *sorted(problems), "Run again to ask only the notes that failed."]
+    troubled = [reply for answer in answers.values() for reply in answer.replies if reply.problem]
+    if troubled:
+        lines += ["", *sorted({reply.problem for reply in troubled})]
+    if any(reply.status is not Status.SYSTEM_ERROR for reply in troubled):
+        lines.append("Run again to ask only the notes that failed.")
     return lines
 
 

@@ -20,7 +20,7 @@ from cartella.run.score import MISSING, read_answers
 from cartella.study.domain import Domain
 from cartella.study.folder import Study
 from cartella.study.gold import Note
-from cartella.study.roster import RULES_PROMPT
+from cartella.study.roster import OWN_PROMPT, RULES_PROMPT
 from cartella.study.tasks import Task
 from cartella.systems.answer import Answer
 from cartella.tables.records import read_json
@@ -40,7 +40,8 @@ class Extractor:
 
 def _name(system: Mapping[str, Any]) -> str:
     model, prompt = system.get("model"), system.get("prompt")
-    return f"{model}" if prompt == RULES_PROMPT or system.get("tagger") else f"{model}/{prompt}"
+    unprompted = prompt in (RULES_PROMPT, OWN_PROMPT) or system.get("tagger")
+    return f"{model}" if unprompted else f"{model}/{prompt}"
 
 
 @contextmanager

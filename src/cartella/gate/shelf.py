@@ -115,7 +115,12 @@ class Shelf:
         changes = []
         if not new and best.requests_hash != requests:
             changes.append(self._what_changed(cell))
-        if best.digest != installed.digest:
+        if cell.model.own_system:
+            if not self.grid.system(cell).reusable:
+                changes.append(
+                    "It has no CACHE = True, so any file that it reads may have changed."
+                )
+        elif best.digest != installed.digest:
             changes.append(
                 f"The model's digest changed from {best.digest[:12]} to {installed.digest[:12]}: "
                 f"{installed.tag} is no longer the model that the baseline measured."
@@ -127,6 +132,8 @@ class Shelf:
         return Reference(best, new, [one.score for one in rivals], changes)
 
     def _what_changed(self, cell: Cell) -> str:
+        if cell.model.own_system:
+            return "Its code, the codebook or the lexer behind the checks changed."
         if not cell.model.prompted:
             return "The lexer, its cue lists or its words changed."
         if self.grid.system(cell).fingerprint:

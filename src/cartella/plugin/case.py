@@ -90,7 +90,8 @@ class Case:
         lines = [*verdict.misses]
         if result.grades.failed:
             lines.append(f"failed notes, of {result.answers}: {result.grades.failure_summary}")
-        lines += result.problems
+        if not result.own_system:  # the summary names a function's exceptions
+            lines += result.problems
         if verdict.expected:
             pytest.xfail(f"expected of {self._cell.model.size_class} models: {'; '.join(lines)}")
         if self._missed_before():

@@ -10,7 +10,7 @@ from cartella.plugin.state import CELL, STATE, State, stopping_on_mistakes
 from cartella.run.request import Cell
 from cartella.study.domain import Domain
 from cartella.study.folder import Study
-from cartella.study.roster import TAGGER, UNLISTED, Model
+from cartella.study.roster import OWN_SYSTEM, TAGGER, UNLISTED, Model
 from cartella.study.tasks import Task
 
 
@@ -22,7 +22,7 @@ def pytest_configure(config: pytest.Config) -> None:
     labels = {label for model in study.roster.models for label in _labels(model)}
     for task in Task:
         config.addinivalue_line("markers", f"{task}: cases of the {task} task")
-    for label in sorted(labels | {UNLISTED, TAGGER}):
+    for label in sorted(labels | {UNLISTED, TAGGER, OWN_SYSTEM}):
         config.addinivalue_line("markers", f"{label}: cases of this model family or size class")
 
 

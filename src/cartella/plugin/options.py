@@ -21,8 +21,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         action="append",
         default=[],
         metavar="TAG",
-        help="run this model, in the roster or not, `rules` or `tagger:NAME` (repeatable; "
-        "default: the roster and the trained taggers)",
+        help="run this model, in the roster or not, `rules`, `tagger:NAME` or `system:NAME` "
+        "(repeatable; default: the roster, the trained taggers and fixtures/systems/)",
     )
     add(
         "--prompt",

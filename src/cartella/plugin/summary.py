@@ -23,6 +23,7 @@ def pytest_sessionfinish(session: pytest.Session) -> Generator[None]:
     lines = config.stash[LINES] = _missing(state, verbose=not state.results or config.option.model)
     lines += [f'Skipped {task}: no gold note has "{task.key}".' for task in state.unlabelled]
     lines += [f"Skipped, as {excuse}" for excuse in state.excused]
+    lines += [line for result in state.results if result.own_system for line in result.problems]
     if state.in_mid_case:
         lines.append(f"Stopped early. {RESUME}")
     if state.results:

@@ -19,7 +19,9 @@ from cartella.store import open_store
 from cartella.study.cue_check import stray_names
 from cartella.study.folder import Study
 from cartella.study.names import DEFAULT_SAMPLING
+from cartella.study.roster import OWN_SYSTEM
 from cartella.study.tasks import Task
+from cartella.systems.own_code import OwnCode
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ def examine(study: Study, host: str | None) -> Iterator[Finding]:
     checks: list[Callable[[], Iterator[Finding]]] = [
         partial(_study, study),
         *(partial(_domain, study, name) for name in study.domains),
+        partial(_own_systems, study),
         partial(_git, study),
         partial(_server, study, host),
         _encoders,
@@ -78,6 +81,17 @@ def _domain(study: Study, name: str) -> Iterator[Finding]:
         taggers = f"{len(study.tagger_names(name))} taggers"
         systems = taggers if task is Task.NER else f"{len(prompts)} prompts"
         yield Finding("ok" if splits else "note", f"{name} {task}: {notes}, {systems}")
+
+
+def _own_systems(study: Study) -> Iterator[Finding]:
+    for name in study.system_names:
+        try:
+            (code := OwnCode.read(study, name)).load()
+        except UserError as error:
+            yield Finding("problem", str(error))
+        else:
+            called = "its stored answers are reused" if code.cached else "every run calls it afresh"
+            yield Finding("ok", f"{OWN_SYSTEM}:{name} imports; {called}")
 
 
 def _git(study: Study) -> Iterator[Finding]:

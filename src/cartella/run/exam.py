@@ -141,6 +141,9 @@ class Exam(Questions):
             return stored.model_copy(update={"setup": setup})
         answers = self.answers(stored)
         result = self.result(model, setup.installed, system, answers, setup.load_seconds)
+        if not system.reusable and result.replies_hash != stored.replies_hash:
+            # They may be a mixture of two runs, between which the files that it reads changed.
+            raise UserError(f"the stored answers of {model.tag} are not those of one whole run.")
         return self.save(result.model_copy(update={"finished": stored.finished}))
 
     def _behind(self, stored: Result) -> tuple[Model, Setup, System]:
@@ -158,7 +161,10 @@ class Exam(Questions):
                 raise UserError(
                     f"{model.tag} learnt from some of today's {self.scope.split} notes."
                 )
-        return model, setup, self.system(model, setup.installed, stored.prompt)
+        system = self.system(model, setup.installed, stored.prompt)
+        if model.own_system and system.fingerprint != stored.fingerprint:
+            raise UserError(f"{model.tag}, or another file of its folder, has been edited since.")
+        return model, setup, system
 
     def answers(self, stored: Result) -> Sequence[Answer]:
         """A model's answers to the questions, read again from its stored replies."""

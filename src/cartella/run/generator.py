@@ -4,7 +4,7 @@ import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from cartella.backends.chat import PASSING_FAULTS, InstalledModel, Reply, Request
+from cartella.backends.chat import PASSING_FAULTS, InstalledModel, Reply, Request, Status
 from cartella.run.sender import Line
 from cartella.store import Store, reply_key
 from cartella.systems.caller import ignores_schema
@@ -15,9 +15,14 @@ IGNORED = "the server did not hold a reply to its schema: the next run asks agai
 
 
 def trusted(store: Store, key: str, request: Request) -> Reply | None:
-    """A reply outside its schema is the server's fault. It is kept to be shown, not reused."""
+    """Some replies are kept to be shown, and not reused.
+
+    One outside its schema is the server's fault. An exception in a user's function may be, too.
+    """
     reply = store.reply(key)
-    return None if reply and ignores_schema(request, reply) else reply
+    if reply is None or reply.status is Status.SYSTEM_ERROR or ignores_schema(request, reply):
+        return None
+    return reply
 
 
 @dataclass
@@ -35,13 +40,19 @@ class Generator:
     """Several threads may ask at once. The rules have no line, and ask nothing."""
 
     def __init__(
-        self, store: Store, model: InstalledModel, line: Line | None = None, *, timed: bool = True
+        self,
+        store: Store | None,
+        model: InstalledModel,
+        line: Line | None = None,
+        *,
+        timed: bool = True,
     ) -> None:
         """Not `timed` where the order or the concurrency is not the benchmark's."""
         self.model, self._store, self._line, self._timed = model, store, line, timed
         self._writing, self._judging = threading.Lock(), threading.Lock()
         self._streak: _Streak | None = None
-        self._untrusted: dict[str, Reply] = {}
+        self._for_this_run: dict[str, Reply] = {}
+        """The replies that a later run will not reuse."""
 
     @property
     def slots(self) -> int:
@@ -55,9 +66,10 @@ class Generator:
         return self._known(reply_key(self.model, request), request, self._streak_of(system))
 
     def _known(self, key: str, request: Request, streak: _Streak) -> Reply | None:
-        if reply := trusted(self._store, key, request):
+        if self._store and streak.system.reusable and (reply := trusted(self._store, key, request)):
             streak.sound = [request]
-        return reply or self._untrusted.get(key)
+            return reply
+        return self._for_this_run.get(key)
 
     def ask(self, request: Request, system: System, warm_up: Request | None = None) -> Reply:
         """The model is warmed on the system's unchanging text, unless another is given."""
@@ -65,7 +77,7 @@ class Generator:
         if known := self._known(key, request, streak) or self._given_up(streak):
             return known
         reply = self._send(request, streak, warm_up)
-        if reply.status in PASSING_FAULTS:
+        if reply.status in PASSING_FAULTS or self._store is None:
             return reply
         reply = reply if self._timed else replace(reply, seconds=None)
         with self._writing:
@@ -74,7 +86,9 @@ class Generator:
                 return stored
             self._store.put_reply(key, self.model, request, reply)
             if ignores_schema(request, reply):
-                reply = self._untrusted[key] = replace(reply, problem=IGNORED)
+                reply = self._for_this_run[key] = replace(reply, problem=IGNORED)
+            elif not system.reusable:
+                self._for_this_run[key] = reply
         return reply
 
     def foresee(self, system: System, requests: Sequence[Request]) -> None:

@@ -81,7 +81,8 @@ class Grid:
             foreseen = [system.requests(*question) for question in self.exams[cell.task].questions]
             replies, lacking = [], {}
             for request in chain.from_iterable(foreseen):
-                if reply := trusted(self.store, key := reply_key(installed, request), request):
+                key = reply_key(installed, request)
+                if system.reusable and (reply := trusted(self.store, key, request)):
                     replies.append(reply)
                 else:
                     lacking[key] = request
@@ -192,7 +193,8 @@ def open_grid(study: Study, options: RunOptions, cells: Sequence[Cell]) -> Itera
             exams[task].check([cell.prompt for cell in asked])
         grid = Grid(opener, exams)
         grid.excused = excused
-        for model in models.values():
+        # The server comes last, so that a mistake in a user's own file costs no download.
+        for model in sorted(models.values(), key=lambda model: model.prompted):
             if (model.id in taggers or not model.tagger) and (found := opener.find(model)):
                 grid.installed[model.id] = found
         yield grid

@@ -7,6 +7,7 @@ from functools import cache
 from itertools import count
 
 from cartella.backends.chat import InstalledModel, Reply, Request
+from cartella.run.calling import OwnLine
 from cartella.run.executor import Executor
 from cartella.run.generator import Generator, trusted
 from cartella.run.place import open_executor
@@ -15,7 +16,8 @@ from cartella.run.tagging import TaggerLine, as_installed
 from cartella.run.window import likely_window
 from cartella.store import Store, reply_key, store_for_run
 from cartella.study.folder import Study
-from cartella.study.roster import RULES, Model
+from cartella.study.roster import RULES, Model, own_system_in
+from cartella.systems.own_code import OwnCode
 from cartella.systems.system import LostReplyError, System, Unprepared, received
 from cartella.tables.terminal import status_line
 from cartella.taggers.saved import Saved, find_tagger
@@ -44,6 +46,11 @@ class Opener(ExitStack):
             lambda: self.enter_context(open_executor(host, cluster, limits, install=pull))
         )
         self.tagger: Callable[[str], Saved] = cache(lambda name: find_tagger(study, domain, name))
+        self._own_line: Callable[[str], OwnLine] = cache(
+            lambda tag: OwnLine(
+                tag, OwnCode.read(study, own_system_in(tag)), study.domain(domain).codebook
+            )
+        )
 
     def find(self, model: Model) -> InstalledModel | None:
         """None for a model that the server lacks."""
@@ -51,6 +58,8 @@ class Opener(ExitStack):
             return RULES_INSTALLED
         if model.tagger:
             return as_installed(self.tagger(model.tagger))
+        if model.own_system:
+            return self._own_line(model.tag).installed
         self.store()  # a run that must wait for another starts no server
         return self._executor().find(model, fetch=self._pull)
 
@@ -65,14 +74,17 @@ class Opener(ExitStack):
         *,
         jobs: int | None = 1,
         timed: bool = True,
+        stored: bool = True,
     ) -> closing[Generator]:
         """Timed replies need one request at a time on each server, which is the default."""
         line: Line | None = None
         if model.tagger:
             line = TaggerLine(self.tagger(model.tagger))
+        elif model.own_system:
+            line = self._own_line(model.tag)
         elif model.prompted:
             line = self._executor().line(installed, window, jobs)
-        return closing(Generator(self.store(), installed, line, timed=timed))
+        return closing(Generator(self.store() if stored else None, installed, line, timed=timed))
 
     def prepared(self, system: System, model: Model, installed: InstalledModel) -> System:
         """The model is loaded only if the system asks for a reply that the store lacks."""

@@ -7,12 +7,13 @@ from cartella.errors import UserError
 from cartella.hashing import fingerprint
 from cartella.lexer.lexer import Lexer
 from cartella.lexer.reading import Reading
-from cartella.run.result import Scope
+from cartella.run.result import Scope, result_key
 from cartella.study.domain import Domain
 from cartella.study.folder import Study
-from cartella.study.roster import RULES, TAGGER, TAGGER_PROMPT, Model
+from cartella.study.roster import OWN_PROMPT, RULES, TAGGER, TAGGER_PROMPT, Model
 from cartella.study.selection import labelled, never_scored, notes_hash, refuse_overlap, sample
 from cartella.systems.build import Recipe, build_system, thinking_of
+from cartella.systems.own import OwnSystem
 from cartella.systems.system import System
 from cartella.systems.tagged import Tagged
 from cartella.taggers.saved import Saved, find_tagger, unseen
@@ -93,11 +94,13 @@ class Questions:
         return self._prompt_hashes[prompt]
 
     def requests_hash(self, system: System) -> str:
-        if (request := system.warm_up) is None or isinstance(system, Tagged):
+        if (request := system.warm_up) is None or isinstance(system, Tagged | OwnSystem):
             parts: list[object] = [self.lexer.hash, [note.text for note in self.notes]]
         else:
             settings = request.schema, request.options, request.thinking, request.max_context
             parts = [self.prompt_hash(system.prompt), settings]
+        if isinstance(system, OwnSystem):
+            parts.append(system.codebook_hash)
         if system.fingerprint:
             parts.append(system.fingerprint)
         return fingerprint(*parts)
@@ -113,14 +116,15 @@ class Questions:
             options=self.study.roster.options(model, self.scope.sampling),
             thinking=thinking_of(model, installed),
             remembering=self.lexer,
+            scope=result_key(self.scope, model.id, prompt),
         )
         return build_system(recipe)
 
     def has_prompt(self, model: str, prompt: str) -> bool:
         """Whether the study still has this configuration."""
-        if prompt == TAGGER_PROMPT:
+        if prompt in (TAGGER_PROMPT, OWN_PROMPT):
             entrants = self.study.models(self.scope.domain, [])
-            if any(one.tagger and one.id == model for one in entrants):
+            if any(entrant.id == model and not entrant.prompted for entrant in entrants):
                 return True
         return model == RULES.id or prompt in self.prompts.files
 

@@ -12,7 +12,7 @@ from cartella.hashing import fingerprint
 from cartella.scoring.grader import Grades
 from cartella.statistics.bootstrap import Estimate, Ratio, estimate_mean
 from cartella.study.names import Split
-from cartella.study.roster import RULES, tagger_in, takes_prompts
+from cartella.study.roster import RULES, own_system_in, tagger_in, takes_prompts
 from cartella.study.tasks import Task
 from cartella.systems.answer import Answer
 
@@ -127,6 +127,10 @@ class Result(BaseModel):
     @property
     def tagger(self) -> str:
         return tagger_in(self.setup.tag) if self.setup else ""
+
+    @property
+    def own_system(self) -> str:
+        return own_system_in(self.setup.tag) if self.setup else ""
 
     @property
     def prompted(self) -> bool:

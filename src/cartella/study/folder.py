@@ -1,16 +1,18 @@
 """Find a study, and the files inside it."""
 
 import os
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from cartella.errors import UserError, unknown
 from cartella.study.domain import Domain
-from cartella.study.roster import TAGGER, Model, Roster
+from cartella.study.roster import OWN_SYSTEM, SLUG, TAGGER, Model, Roster
 from cartella.tables.records import read_toml
 
 ROSTER = Path("fixtures", "models.toml")
+SYSTEMS = Path("fixtures", "systems")
 
 
 def packaged_root() -> Path:
@@ -50,6 +52,30 @@ class Study:
     def tagger_names(self, domain: str) -> list[str]:
         return sorted(card.parent.name for card in self.taggers_dir(domain).glob("[!.]*/card.json"))
 
+    @property
+    def systems_dir(self) -> Path:
+        """The user's own systems. Outside any study, they are sought in the working folder."""
+        return self.store_dir.parent / SYSTEMS
+
+    @property
+    def system_names(self) -> list[str]:
+        paths = sorted(self.systems_dir.glob("[!._]*.py"))
+        for path in paths:
+            if not re.fullmatch(SLUG, path.stem):
+                raise UserError(
+                    f"{path}: a system's name becomes a test id, so it may hold only "
+                    "ASCII letters, digits, '_', '-' and '.'. Rename the file."
+                )
+        return [path.stem for path in paths]
+
+    def system_path(self, name: str) -> Path:
+        if name not in self.system_names:
+            raise UserError(
+                f"{unknown('system', name, self.system_names)} {OWN_SYSTEM}:NAME is "
+                f"{SYSTEMS / 'NAME.py'}, which has a function `extract(note, codebook)`."
+            )
+        return self.systems_dir / f"{name}.py"
+
     def relative(self, place: object) -> str:
         """A path or a message, without the study's own place on this machine."""
         return str(place).replace(f"{self.root}{os.sep}", "")
@@ -64,13 +90,21 @@ class Study:
         return roster.model_copy(update={"models": models})
 
     def models(self, domain: str, tags: list[str]) -> list[Model]:
-        """Those named. With none named, the roster and the domain's trained taggers."""
-        taggers = [] if tags else [f"{TAGGER}:{name}" for name in self.tagger_names(domain)]
-        return self.roster.named(tags) + (self.roster.named(taggers) if taggers else [])
+        """Those named. With none, the roster, the domain's taggers and the user's own systems."""
+        if not tags:
+            found = [f"{TAGGER}:{name}" for name in self.tagger_names(domain)]
+            found += [f"{OWN_SYSTEM}:{name}" for name in self.system_names]
+            models = [*self.roster.models, *(self.roster.named(found) if found else [])]
+            return list({model.id: model for model in models}.values())
+        models = self.roster.named(tags)
+        for name in filter(None, (model.own_system for model in models)):
+            self.system_path(name)
+        return models
 
     @property
     def domains(self) -> list[str]:
-        return sorted(path.parent.name for path in self.root.glob("fixtures/*/codebook.toml"))
+        folders = (path.parent.name for path in self.root.glob("fixtures/*/codebook.toml"))
+        return sorted(name for name in folders if name != SYSTEMS.name)
 
     def domain(self, name: str) -> Domain:
         if name not in self.domains:

@@ -20,6 +20,8 @@ TAG = r"^[./]*[A-Za-z0-9][A-Za-z0-9_.:/\\@+-]*$"
 UNLISTED = "unlisted"
 # A trained tagger is named like a model, as `tagger:NAME`, and has this one prompt.
 TAGGER, TAGGER_PROMPT = "tagger", "spans"
+# So is a user's own function, as `system:NAME`.
+OWN_SYSTEM, OWN_PROMPT = "system", "extract"
 
 
 class Options(Settings):
@@ -68,6 +70,11 @@ class Model(Settings):
         return tagger_in(self.tag)
 
     @property
+    def own_system(self) -> str:
+        """The name of the file of `fixtures/systems/` that it stands for, if it does."""
+        return own_system_in(self.tag)
+
+    @property
     def prompted(self) -> bool:
         return takes_prompts(self.tag)
 
@@ -75,7 +82,11 @@ class Model(Settings):
         """Those that it runs the task with, of a study's. With none, it cannot do the task."""
         if self.prompted:
             return [] if task is Task.NER else list(names)
-        return [TAGGER_PROMPT] * (task is not Task.CORRECTION) if self.tagger else [RULES_PROMPT]
+        if self.tagger:
+            return [] if task is Task.CORRECTION else [TAGGER_PROMPT]
+        if self.own_system:
+            return [OWN_PROMPT] if task is Task.EXTRACTION else []
+        return [RULES_PROMPT]
 
     @property
     def pull_command(self) -> str:
@@ -127,8 +138,11 @@ class Roster(Settings):
         return list(found.values() if tags else self.models)
 
     def _unlisted(self, tag: str) -> Model:
+        if tag == f"{OWN_SYSTEM}:":
+            raise UserError(f"--model {tag} lacks a name. fixtures/systems/x.py is {tag}x.")
         try:
-            model = Model(tag=tag, family=TAGGER if tagger_in(tag) else UNLISTED)
+            family = tag.partition(":")[0] if tagger_in(tag) or own_system_in(tag) else UNLISTED
+            model = Model(tag=tag, family=family)
         except pydantic.ValidationError:
             raise UserError(
                 f"--model {tag!r} is not a model's name, such as qwen3:8b, Qwen/Qwen3-8B or x.gguf."
@@ -163,8 +177,13 @@ def tagger_in(tag: str) -> str:
     return name if kind == TAGGER else ""
 
 
+def own_system_in(tag: str) -> str:
+    kind, _, name = tag.partition(":")
+    return name if kind == OWN_SYSTEM else ""
+
+
 def takes_prompts(tag: str) -> bool:
-    return tag != RULES.tag and not tagger_in(tag)
+    return tag != RULES.tag and not tagger_in(tag) and not own_system_in(tag)
 
 
 def full_tag(tag: str) -> str:

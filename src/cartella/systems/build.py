@@ -12,6 +12,8 @@ from cartella.study.roster import RULES, Model, Options
 from cartella.study.tasks import Task
 from cartella.systems.caller import Caller
 from cartella.systems.grounded import GroundedExtraction
+from cartella.systems.own import OwnSystem
+from cartella.systems.own_code import OwnCode
 from cartella.systems.prompted import Prompted, SelfChecked
 from cartella.systems.rules import Rules
 from cartella.systems.settled import GroundedCorrection
@@ -32,6 +34,8 @@ class Recipe:
     options: Options
     thinking: bool | str
     remembering: Lexer | None = None
+    scope: str = ""
+    """Tells one set of the benchmark's questions from another."""
 
     @property
     def caller(self) -> Caller:
@@ -63,6 +67,8 @@ def build_system(recipe: Recipe) -> System:
         return Rules(recipe.task, recipe.lexer)
     if recipe.model.tagger:
         return Tagged(recipe.task, recipe.checker)
+    if name := recipe.model.own_system:
+        return OwnSystem(OwnCode.read(recipe.study, name), recipe.checker, recipe.scope)
     return STRATEGIES[recipe.prompts.settings(recipe.prompt).strategy](recipe)
 
 

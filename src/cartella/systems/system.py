@@ -29,6 +29,8 @@ def received(reply: Reply) -> Reply:
 
 class System(ABC):
     prompt: str
+    reusable = True
+    """Whether the replies that an earlier run stored still hold."""
 
     @property
     def fingerprint(self) -> str:
