@@ -11,7 +11,10 @@ from helpers import NOTES, SECRET, cartella, edit, figures, many_notes, write_js
 
 from cartella.corpus import apply
 from cartella.errors import UserError
+from cartella.labelling.suggestions import suggestions
 from cartella.study.codebook import Codebook
+from cartella.study.folder import Study
+from cartella.study.tasks import Task
 from cartella.study.values import normalise
 from cartella.systems.own_answers import as_json, quoted_values
 
@@ -129,6 +132,8 @@ def test_it_is_raced_frozen_and_applied_until_its_code_changes(study, mine):
     pinned = json.loads((study / "benchmarks/frozen/obstetrics/extraction.json").read_text())
     assert record["system"]["fingerprint"] == pinned["choice"]["pin"]["fingerprint"]
     edit(mine, "note[:2]", "note[:3]")
+    assert cartella("race", "extraction", MINE).returncode == 0
+    assert "code or word list has changed" in (study / "reports/out/leaderboard.html").read_text()
     refused = cartella("apply", "extraction", notes, "-o", "out.jsonl")
     assert (refused.returncode, "changed since it was frozen" in refused.stderr) == (2, True)
 
@@ -193,6 +198,15 @@ def test_a_mistake_in_naming_it_gets_one_message(study, mine, task, call, said):
         apply(task, ["ps"], **call)
 
 
+def test_its_answers_can_be_suggested_to_an_annotator(study, mine):
+    found, text = Study.find(study), NOTES[0]["text"]
+    offered = suggestions(
+        found, found.domain("obstetrics"), "system:mine", None, list(Task), [text]
+    )
+    assert SECRET in str(offered.values(Task.EXTRACTION, text)).lower()
+    assert offered.values(Task.CORRECTION, text) == {}
+
+
 def test_doctor_imports_each_one(server, mine):
     (mine.parent / "other.py").write_text("import no_such_package")
     said = cartella("doctor").stdout
@@ -217,6 +231,7 @@ FIELDS = {
         ("count", 1e-7, Decimal("0.0000001")),
         ("count", Decimal("1E+3"), 1000),
         ("count", 3.125, Decimal("3.125")),
+        ("count", -3.125, Decimal("-3.125")),
         ("count", "3.125", 3125),
         ("count", np.float32(107.28), Decimal("107.28")),
         ("count", 0.1 + 0.2, Decimal("0.3")),

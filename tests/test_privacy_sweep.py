@@ -268,6 +268,26 @@ def test_baselines_and_the_gate(watch, server):
     watch.check(STORE, DRILLDOWN)
 
 
+@pytest.mark.parametrize(
+    ("body", "code"),
+    [
+        ("return {'dottore': {'value': note.split()[-1], 'quote': note}}", 0),
+        ("raise ValueError(note)", 1),
+        ("raise SystemExit(note)", 2),
+        ("return {note: note}", 2),
+    ],
+)
+def test_a_system_of_the_users_own(watch, body, code):
+    (watch.study / "fixtures/systems").mkdir()
+    watch.give("fixtures/systems/mine.py", f"def extract(note, codebook):\n    {body}\n")
+    mine = "--model system:mine"
+    watch.run(f"apply extraction notes.csv -o out.csv {mine}", code=code)
+    watch.run(f"race extraction {mine} --notes 4", code=None)
+    watch.run(f"sample notes.csv --disagreed 2 {mine}", code=None)
+    watch.fork(f"{BENCH} {mine} -m system --save-baseline {LOUD}", code=2 if code == 2 else 0)
+    watch.check(*watch.holders() & {STORE, DRILLDOWN, "out.csv", f"{PRIVATE}/labels.sqlite"})
+
+
 def crash_in(module, name, wrap=""):
     """Lines for a study's own file, which make the engine fail with a note in the message."""
     note = f"open('{PRIVATE}/gold.jsonl').readline()"

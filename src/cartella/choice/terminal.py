@@ -36,6 +36,8 @@ def race_lines(outcome: RaceOutcome) -> list[str]:
         lines += ["", "Dropped, as unlikely to beat the leader on these notes:"]
         lines += table_lines(["model", "prompt", "notes", "score on those"], rows)
         lines += [f"and {len(last) - len(rows)} more, as soon or sooner"] * (len(last) > len(rows))
+    finished = outcome.finished.values()
+    lines += [line for result in finished if result.own_system for line in result.problems]
     for entrant, fault in outcome.withdrawn.items():
         lines.append(f"Not judged, so run again: {'/'.join(entrant)}. The server failed: {fault}")
     return lines

@@ -59,6 +59,13 @@ def _answer(board: Board, note: Note, answer: Answer) -> dict[str, object]:
     return {"cells": {name: [one, answer.fields.get(name, "")] for name, one in found.items()}}
 
 
+def _failed_reply(answer: Answer) -> str:
+    if not (answer.failed and answer.replies):
+        return ""
+    at_fault = (reply for reply in answer.replies if reply.status == answer.status)
+    return next(at_fault, answer.replies[-1]).content
+
+
 def _configuration(board: Board, row: Row) -> dict[str, object]:
     result, notes = row.result, board.exam.notes * board.scope.repeats
     counts = result.grades.counts[board.exam.headline]
@@ -67,7 +74,7 @@ def _configuration(board: Board, row: Row) -> dict[str, object]:
             "score": part / whole if whole else None,
             "status": answer.status,
             # What a failed reply said is often the quickest way to see why it failed.
-            "raw": answer.replies[-1].content if answer.failed else "",
+            "raw": _failed_reply(answer),
             "flags": list(map(str, answer.flags)),
             **_answer(board, note, answer),
         }

@@ -4,9 +4,10 @@ from dataclasses import dataclass, field
 
 from cartella.errors import UserError
 from cartella.run.exam import Exam
-from cartella.run.frozen import Certificate, frozen_path, read_frozen
+from cartella.run.frozen import Certificate, Pin, frozen_path, read_frozen
 from cartella.run.looks import count_looks
 from cartella.store import Store
+from cartella.study.roster import Model
 from cartella.study.selection import notes_hash
 
 
@@ -28,6 +29,16 @@ class Holdout:
         return times(self.looks)
 
 
+def _files_changed(exam: Exam, pin: Pin) -> bool:
+    if not pin.fingerprint:
+        return False
+    if not exam.has_prompt(pin.model, pin.prompt):
+        return True
+    listed = (model for model in exam.study.roster.named([pin.tag]) if model.id == pin.model)
+    model = next(listed, Model(tag=pin.tag))
+    return exam.built(model, pin.prompt, pin.thinking).fingerprint != pin.fingerprint
+
+
 def holdout(exam: Exam, store: Store) -> Holdout:
     domain, task = exam.scope.domain, exam.scope.task
     notes = [note for note in exam.domain.gold if note.split == "test" and note.labelled_for(task)]
@@ -37,6 +48,8 @@ def holdout(exam: Exam, store: Store) -> Holdout:
             return Holdout(len(notes), looks)
         choice = frozen.choice
         drifted = choice.drift(exam.domain, task)
+        if _files_changed(exam, choice.pin):
+            drifted.append("code or word list")
     except UserError as error:
         return Holdout(len(notes), looks, problems=[exam.study.relative(error)])
     same = choice.test_hash == notes_hash(notes)

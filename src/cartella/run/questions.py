@@ -106,6 +106,9 @@ class Questions:
         return fingerprint(*parts)
 
     def system(self, model: Model, installed: InstalledModel, prompt: str) -> System:
+        return self.built(model, prompt, thinking_of(model, installed))
+
+    def built(self, model: Model, prompt: str, thinking: bool | str) -> System:
         recipe = Recipe(
             study=self.study,
             task=self.scope.task,
@@ -114,7 +117,7 @@ class Questions:
             prompts=self.prompts,
             prompt=prompt,
             options=self.study.roster.options(model, self.scope.sampling),
-            thinking=thinking_of(model, installed),
+            thinking=thinking,
             remembering=self.lexer,
             scope=result_key(self.scope, model.id, prompt),
         )
