@@ -1,7 +1,7 @@
 """Open a system of any kind: find what answers it, prepare it, and get the way to its replies."""
 
-from collections.abc import Callable
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import cache
 from itertools import count
@@ -18,7 +18,7 @@ from cartella.store import Store, reply_key, store_for_run
 from cartella.study.folder import Study
 from cartella.study.roster import RULES, Model, own_system_in
 from cartella.systems.own_code import OwnCode
-from cartella.systems.system import LostReplyError, System, Unprepared, received
+from cartella.systems.system import Ask, LostReplyError, System, Unprepared, received
 from cartella.tables.terminal import status_line
 from cartella.taggers.saved import Saved, find_tagger
 
@@ -88,24 +88,16 @@ class Opener(ExitStack):
 
     def prepared(self, system: System, model: Model, installed: InstalledModel) -> System:
         """The model is loaded only if the system asks for a reply that the store lacks."""
-        replies: Generator | None = None
-        sent = count(1)
-
-        @cache
-        def show() -> Callable[[str], None]:
-            return stack.enter_context(status_line())
+        sending: Ask | None = None
 
         def ask(request: Request) -> Reply:
-            nonlocal replies
+            nonlocal sending
             if stored := trusted(self.store(), reply_key(installed, request), request):
                 return received(stored)
-            if replies is None:
-                window = likely_window(installed, request)
-                replies = stack.enter_context(self.replies(model, installed, window))
-            show()(f"{model.id} {system.prompt}: preparing, request {next(sent)}")
-            # The system's own warm-up may depend on what is being prepared.
-            warm_up = replace(request, messages=[{"role": "user", "content": "1"}])
-            return received(replies.ask(request, system, warm_up))
+            sending = sending or stack.enter_context(
+                self._sending(system, model, installed, request)
+            )
+            return received(sending(request))
 
         with ExitStack() as stack:
             try:
@@ -113,3 +105,18 @@ class Opener(ExitStack):
             except LostReplyError as lost:
                 return Unprepared(system, lost.reply)
         return system
+
+    @contextmanager
+    def _sending(
+        self, system: System, model: Model, installed: InstalledModel, first: Request
+    ) -> Iterator[Ask]:
+        # The system's own warm-up may depend on what is being prepared.
+        warm_up = replace(first, messages=[{"role": "user", "content": "1"}])
+        window, sent = likely_window(installed, first), count(1)
+        with self.replies(model, installed, window) as replies, status_line() as show:
+
+            def send(request: Request) -> Reply:
+                show(f"{model.id} {system.prompt}: preparing, request {next(sent)}")
+                return replies.ask(request, system, warm_up)
+
+            yield send
