@@ -9,7 +9,7 @@ from helpers import edit
 
 from cartella.errors import UserError
 from cartella.lexer.lexer import Lexer
-from cartella.lexer.numerals import Numerals
+from cartella.language.numerals import Numerals
 from cartella.scoring.fields import field_metrics
 from cartella.scoring.words import word_metrics
 from cartella.study.folder import Study
@@ -182,8 +182,8 @@ def test_the_rules_keep_their_scores_on_dev(obstetrics, lexer, extract, correct)
     ("word", "number"),
     [("tremilacento", 3100), ("ottocentoventotto", 828), ("duetre", None), ("ventimila", 20000)],
 )
-def test_numbers_in_letters(obstetrics, word, number):
-    assert Numerals(obstetrics.cues.numerals).read(word) == number
+def test_numbers_in_letters(lexer, word, number):
+    assert Numerals(lexer.grammar.cues.numerals).read(word) == number
 
 
 def test_another_domain_needs_no_python(study):

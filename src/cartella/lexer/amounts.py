@@ -27,7 +27,7 @@ def formatted(normal: Hashable, typed: str, field: Field, rules: FieldRules) -> 
         return written(normal, rules)
     if isinstance(normal, date):
         return date_text(normal)
-    return typed.title() if field.type == "name" else typed
+    return typed.title() if field.kind.found_by == "name" else typed
 
 
 def amount(
@@ -43,7 +43,7 @@ def amount(
     if rules.implied_point and digits.isdigit() and len(digits) > 1:
         numbers.append(Decimal(f"{digits[0]}.{digits[1:]}"))
     for place, number in enumerate(numbers):
-        whole = field.type != "integer" or number == number.to_integral_value()
+        whole = field.kind.fractional or number == number.to_integral_value()
         if whole and field.plausible(sign * number):
             return place, written(sign * number if number else number, rules)
     return None

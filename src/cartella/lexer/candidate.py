@@ -8,6 +8,7 @@ Span = tuple[int, int]
 """Code points into the note as given."""
 ALONE = "nothing near it"
 LONGEST_VALUE = 14
+TRUSTS: tuple[Trust, ...] = ("sure", "likely", "unlikely")
 
 
 @dataclasses.dataclass(slots=True, eq=False, repr=False)
@@ -31,6 +32,12 @@ class Candidate:
     scope: str = ""
     """What gives it to another person or time."""
     scope_sure: bool = False
+    direct: bool = False
+    """Whether its field's name stands right before it."""
+    exact: bool = False
+    """Whether it was worked out from a unit or a multiplier."""
+    broader: bool = False
+    """Whether its words name more than the field, so that only their denial is sure."""
 
     @property
     def rank(self) -> int:

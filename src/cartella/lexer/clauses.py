@@ -33,7 +33,7 @@ class Clauses(Scopes):
         return self._tokens[at].word if 0 <= at < len(self._tokens) else ""
 
     def _covers(self, reach: Reach, one: Candidate) -> bool:
-        if one.cue and reach.name in one.cue.despite:
+        if one.cue and reach.name.rpartition(".")[2] in one.cue.despite:
             return False
         if not reach.rule.denies and (reach, one.past) in self._spared:
             return False

@@ -26,6 +26,7 @@ class Figures:
         self._scores = grammar.cues.numerals
         self.claimed: dict[int, str] = {value: "" for _, _, value, _ in marks["ignore"]}
         """The field of each token that is accounted for; "" if it is of none."""
+        self._ignored = {value: (first, past) for first, past, value, _ in marks["ignore"]}
         self._unit_at = {first: (past, *unit) for first, past, _, unit in marks["unit"]}
         self._unit_before = {past: (first, *unit) for first, past, _, unit in marks["unit"]}
         self._used_units: set[int] = set()
@@ -63,15 +64,15 @@ class Figures:
         if self._word(at - 1) in ("<", ">", "\u2264", "\u2265"):
             return None
         one = Candidate(cue.field, "", first, at + 1, (token.start, token.end), cue, cue.trust)
-        if field.type == "joined":
+        if field.kind.found_by == "parts":
             return self._read_joined(one, at)
-        if field.type == "date":
+        if field.kind.found_by == "date":
             one.value = day(token.word, self._grammar.codebook) or ""
             return (0, one, [at]) if one.value else None
         if token.kind != NUMBER or len(token.word) > LONGEST_NUMBER:
             return None
         unit = self._unit_at.get(at + 1)
-        if field.type == "code":
+        if field.kind.found_by == "code":
             listed = token.word in field.values if field.values else token.word.isdigit()
             one.value = token.word
             return (0, one, [at]) if listed and (not unit or self._is_figure(unit[0])) else None
@@ -176,6 +177,8 @@ class Figures:
         if not claims:
             return None
         del one.parts[len(one.part_names(names)) :]
-        one.value, one.past = "/".join(value for value, _ in one.parts), claims[-1] + 1
+        field = self._fields[one.field]
+        one.value = field.kind.join(field, [value for value, _ in one.parts])
+        one.past = claims[-1] + 1
         one.span = one.span[0], tokens[claims[-1]].end
         return 0, one, claims

@@ -2,14 +2,17 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from cartella.language.pack import Pack
+from cartella.language.wording import Wording
 from cartella.lexer.phrases import Match, Phrases, keys_of
+from cartella.lexer.shared import with_language
 from cartella.lexer.tokens import Token
 from cartella.study.codebook import Codebook
-from cartella.study.cue_check import fitted, named
+from cartella.study.cue_check import fitted, named, scoped_fields
 from cartella.study.cues import Cues, FieldRules, Scope
 from cartella.study.values import fold
 
@@ -43,8 +46,17 @@ class Scale:
 
 
 class Grammar:
-    def __init__(self, codebook: Codebook, cues: Cues) -> None:
-        cues = fitted(cues, codebook)
+    def __init__(
+        self, codebook: Codebook, own: Cues, pack: Pack, wordings: Mapping[str, Wording]
+    ) -> None:
+        shipped = [
+            name for one in pack.components.values() for name in (*one.sentences, *one.shorthand)
+        ]
+        own = fitted(own, codebook, shipped)
+        cues = with_language(own, codebook, pack, wordings)
+        self.prose = own.sentences
+        """Whether the domain says that its notes are prose, which needs no mending."""
+        self.tuned = scoped_fields(own, codebook)
         self.codebook, self.cues, language = codebook, cues, codebook.language
         self.keys: set[str] = set()
         self.rules = {name: cues.fields.get(name, USUAL) for name in codebook.fields}
@@ -62,7 +74,29 @@ class Grammar:
         self.negations = self._slots(cues.negations)
         self.near = {one.near: self.named(one.near) for one in cues.cues}
         self.yes, self.no = (set(map(fold, one)) for one in (language.yes, language.no))
-        self.conditions = {name for name, one in codebook.fields.items() if one.type == "condition"}
+        self.conditions = {name for name, one in codebook.fields.items() if one.kind.deniable}
+        self.worded = {
+            name
+            for name, field in codebook.fields.items()
+            if field.kind.found_by in ("words", "mention") or field.values
+        }
+        untuned = {name: wordings[name] for name in codebook.fields.keys() - self.tuned}
+        self.habits = {name for name, wording in untuned.items() if "current" in wording.states}
+        self.denials = dict.fromkeys(self.conditions, language.no[0]) | {
+            name: wording.states["never"]
+            for name, wording in untuned.items()
+            if "never" in wording.states
+        }
+        """The value that a denial gives each field that has one."""
+        self.prefers = {
+            name: wording.prefer
+            for name, wording in untuned.items()
+            if wording.prefer in ("first", "highest", "lowest")
+            and codebook.fields[name].kind.ordered
+            if "prefer" not in self.rules[name].model_fields_set
+        }
+        """Which of several values counts, where a description says so."""
+        self.ends = self._slots(cues.ends)
         self.refined: dict[str, dict[str, list[str]]] = {}
         for one in (one for one in cues.cues if one.refines):
             self.refined.setdefault(one.field, {}).setdefault(one.refines, []).append(one.value)
@@ -113,8 +147,8 @@ class Grammar:
             self._add(cue.patterns, "pattern", "", cue)
             self._add(cue.words, "words", f"field {cue.field}", cue)
         for name, rules in cues.fields.items():
-            by_words = self.codebook.fields[name].type in ("category", "condition")
-            self._add(rules.unless, "unless", f"field {name}" if by_words else "label")
+            by_words = self.codebook.fields[name].kind.found_by in ("words", "mention")
+            self._add(rules.unless, "unless", f"field {name}" if by_words else "label", name)
             self._add(rules.details, "detail", f"detail {name}", name)
         for name, void in cues.voids.items():
             self._add(void.words, "void", f"void {name}", name)
@@ -133,17 +167,22 @@ class Grammar:
             self._add(scope.unless, "unless", f"scope {name}")
             self._add(scope.stops, "stop", "", reach)
             self._add(scope.spares, "spare", "", reach)
-        for kind in ("earlier", "later", "latest", "now"):
-            self._add(getattr(cues.time, kind), "time", "time", kind)
-        for phrase, months in cues.time.ago.items():
-            self._add([phrase], "time", "time", months)
-        self._add(cues.time.unless, "unless", "time")
+        if self.timed:
+            self._add_times()
         self._add(cues.narrative.words, "narrative")
         self._add(cues.narrative.subject, "subject")
         for at, need in enumerate(cues.narrative.needs):
             self._add(need.nearby, "nearby", "", at)
             self._add(need.anywhere, "anywhere", "", at)
         self._add(cues.chatter, "chatter")
+
+    def _add_times(self) -> None:
+        time = self.cues.time
+        for kind in ("earlier", "later", "latest", "now"):
+            self._add(getattr(time, kind), "time", "time", kind)
+        for phrase, months in time.ago.items():
+            self._add([phrase], "time", "time", months)
+        self._add(time.unless, "unless", "time")
 
     def marks(self, tokens: Sequence[Token]) -> Marks:
         marks: Marks = defaultdict(list)

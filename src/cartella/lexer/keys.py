@@ -42,8 +42,8 @@ class Keys:
         language, self._shapes = codebook.language, cues.shapes
         units = [one for field in codebook.fields.values() for one in field.units]
         self.sets = {name: set(map(fold, members)) for name, members in cues.sets.items()} | {
-            "month": set(map(fold, language.months)),
-            "title": set(map(fold, language.titles)),
+            "month": set(map(fold, language.month_names)),
+            "title": set(map(fold, language.title_words)),
             "name": set(fold(vocabulary.names).split()),
             "first_name": set(fold(vocabulary.first_names).split()),
             "unit": {fold(one).split()[0] for one in (*units, *cues.other_units)},

@@ -1,41 +1,71 @@
 """The lexer: a note in, its reading out."""
 
+import re
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from functools import cached_property, lru_cache
+from itertools import product
 
 from cartella.errors import UserError
 from cartella.hashing import fingerprint
+from cartella.language.pack import pack_of
+from cartella.language.quantities import Scanner
+from cartella.language.units import Units
+from cartella.language.wording import Describer
 from cartella.lexer.amounts import amount
 from cartella.lexer.clauses import Clauses
 from cartella.lexer.dates import join_dates
 from cartella.lexer.grammar import Grammar
 from cartella.lexer.mentions import mentions, names
 from cartella.lexer.narrative import after_labels, drop_stray_letters, keep_to_subject, style_of
+from cartella.lexer.qualifiers import Qualifiers
 from cartella.lexer.quantities import Quantities
 from cartella.lexer.reading import Reading, decide
 from cartella.lexer.scales import Scales
 from cartella.lexer.scopes import Scopes
 from cartella.lexer.shorthand import Shorthand
 from cartella.lexer.timeline import Timeline
+from cartella.lexer.uncued import Uncued
+from cartella.study.codebook import Codebook
+from cartella.study.cues import Cues
 from cartella.study.domain import Domain
 from cartella.study.values import fold
 
 # Raise it when the same files would give another reading or another flag: stored results are
 # then scored again, and `--gate --changed` runs the cases that use the lexer.
-VERSION = 3
+VERSION = 4
 CACHED_AMOUNTS = 100_000
 
 
 class Lexer:
-    def __init__(self, domain: Domain) -> None:
+    """`search_words` are a model's for each field. They only show where to look."""
+
+    def __init__(
+        self, domain: Domain, search_words: Mapping[str, Sequence[str]] | None = None
+    ) -> None:
         self.domain, self.codebook = domain, domain.codebook
         cues, vocabulary = domain.cues, domain.vocabulary
         entries = [*domain.glossary.entries, *vocabulary.entries]
+        pack, fields = pack_of(self.codebook.language.primary), self.codebook.fields
+        units = Units(pack.units, (unit for field in fields.values() for unit in field.units))
+        describer = Describer(pack, units)
+        self.wordings = {
+            name: describer.wording(
+                name, field, _labels(cues, name), (search_words or {}).get(name, ())
+            )
+            for name, field in fields.items()
+        }
+        own = set(re.findall(r"\w+", fold(cues.model_dump_json())))
         try:
-            self.grammar = Grammar(self.codebook, cues)
-            self.shorthand = Shorthand(self.codebook, cues, entries, vocabulary, self.grammar.keys)
+            self.grammar = grammar = Grammar(self.codebook, cues, pack, self.wordings)
+            named = _field_words(self.codebook, grammar.tuned)
+            self.shorthand = Shorthand(
+                self.codebook, grammar.cues, entries, vocabulary, grammar.keys, own, named
+            )
         except UserError as error:
             raise UserError(f"{domain.cues_path}: {error}") from None
+        self.uncued = Uncued(grammar, pack, self.wordings, Scanner(pack, units))
+        self._qualifiers = Qualifiers(grammar, pack, self.wordings)
         self.knows, self.of_domain = self.shorthand.speller.knows, self.shorthand.speller.of_domain
         self._amount = lru_cache(CACHED_AMOUNTS)(self._read_amount)
 
@@ -50,7 +80,7 @@ class Lexer:
 
     def read(self, note: str) -> Reading:
         grammar, words = self.grammar, self.shorthand.tokens(note)
-        tokens = join_dates(words, map(fold, self.codebook.language.in_dates))
+        tokens = join_dates(words, map(fold, self.codebook.language.date_fillers))
         marks = grammar.marks(tokens)
         style = style_of(tokens, marks, grammar)
         found = mentions(note, tokens, marks, grammar)
@@ -60,15 +90,43 @@ class Lexer:
         timeline = Timeline(tokens, marks, grammar) if grammar.timed else None
         if timeline:
             found += Scales(tokens, marks, grammar, claimed, timeline).labelled()
+        page = self.uncued.page(note, tokens)
+        self.uncued.add(page, marks, found, claimed)
         if found and marks["scope"]:
             scopes = Clauses if grammar.cues.sentences else Scopes
             scopes(tokens, marks, grammar, found, claimed).apply()
+        self._qualifiers.by_section(page, found)
+        for mention in found:
+            if mention.field in self.wordings and mention.field not in grammar.tuned:
+                self._qualifiers.refine(page, mention)
         if style != "shorthand":
             keep_to_subject(tokens, marks, grammar, found, style)
         else:
             drop_stray_letters(tokens, marks, found)
         reading = Reading(note, words, tokens, marks, claimed, style)
-        if grammar.cues.sentences:
+        if grammar.cues.sentences or style != "shorthand":
             reading.expected = after_labels(tokens, marks, grammar)
         decide(reading, found, grammar, timeline)
         return reading
+
+
+def _labels(cues: Cues, name: str) -> list[str]:
+    """A field's labels that are plain words, which then read units as its own names do."""
+    own = (label for cue in cues.cues if cue.field == name and not cue.rank for label in cue.labels)
+    plain = (label for label in own if re.fullmatch(r"[\w |]+", label))
+    return [
+        " ".join(words)
+        for label in plain
+        for words in product(*(slot.split("|") for slot in label.split()))
+    ]
+
+
+def _field_words(codebook: Codebook, tuned: frozenset[str]) -> set[str]:
+    """What a typo may be mended into, beyond the words of the cues."""
+    names = (
+        text
+        for name, field in codebook.fields.items()
+        if name not in tuned
+        for text in (name, *field.synonyms, *field.values)
+    )
+    return {fold(word) for text in names for word in re.findall(r"[^\W\d_]{4,}", text)}

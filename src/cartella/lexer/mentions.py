@@ -27,7 +27,7 @@ def mentions(note: str, tokens: list[Token], marks: Marks, grammar: Grammar) -> 
         if tokens[first].guessed:
             one.guessed = True
             one.doubt()
-        if grammar.codebook.fields[cue.field].type == "condition":
+        if cue.field in grammar.conditions:
             _add_detail(note, tokens, one, details, grammar)
         if cue.refines:
             refiners.append((one, cue))
@@ -92,7 +92,7 @@ def names(
     starts += [(value, value, cue) for _, _, value, cue in marks["pattern"]]
     found = []
     for first, at, cue in starts:
-        if fields[cue.field].type != "name":
+        if fields[cue.field].kind.found_by != "name":
             continue
 
         def wordy(at: int) -> bool:

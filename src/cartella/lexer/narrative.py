@@ -19,7 +19,7 @@ Style = Literal["shorthand", "prose", "foreign"]
 
 def style_of(tokens: list[Token], marks: Marks, grammar: Grammar) -> Style:
     """Prose needs no mending, and a text on a foreign subject has other short forms."""
-    if grammar.cues.sentences:
+    if grammar.prose:
         return "prose"
     rule, on_subject = grammar.cues.narrative, _on_subject(tokens, marks)
     short = len({one.start for one in tokens if one.listed})
@@ -76,6 +76,8 @@ def keep_to_subject(
     tokens: list[Token], marks: Marks, grammar: Grammar, found: list[Candidate], style: Style
 ) -> None:
     for one in found:
+        if one.field not in grammar.tuned:
+            continue
         if _is_letter(one):
             one.scope, one.scope_sure = ALONE, True
         elif style == "foreign" and not one.scope_sure:
@@ -89,7 +91,7 @@ def keep_to_subject(
         carries = not grammar.cues.narrative.needs[need].same_sentence
         for one in () if need in met else found:
             if (
-                one.field in fields
+                one.field in fields & grammar.tuned
                 and not one.scope_sure
                 and (need, sentence[one.first]) not in nearby
             ):

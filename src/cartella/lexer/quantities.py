@@ -2,7 +2,7 @@
 
 from decimal import Decimal
 
-from cartella.lexer.candidate import ALONE, Candidate, near
+from cartella.lexer.candidate import ALONE, TRUSTS, Candidate, near
 from cartella.lexer.figures import AFTER_LABEL, LONGEST_WALK, Amount, Figures
 from cartella.lexer.grammar import Grammar, Marks
 from cartella.lexer.series import listed, reversed_
@@ -12,8 +12,7 @@ from cartella.study.cues import Cue
 # Words that are not fillers, between a label and its number.
 MOST_BETWEEN = 3
 AMENDED = "amended"
-NUMERIC = ("number", "integer", "joined")
-TRUSTS = ("sure", "likely", "unlikely")
+NUMERIC = ("number", "parts")
 
 
 class Quantities(Figures):
@@ -34,6 +33,7 @@ class Quantities(Figures):
             labels_next = first in self._labels and self._is_figure(past)
             if not own and not labels_next and tokens[first - 1].kind == NUMBER:
                 self.claimed[first - 1] = ""
+                self._ignored[first - 1] = first - 1, past
         self._things = {first for first, _, _, _ in marks["thing"]}
         self._take_labels()
         self._match(marks)
@@ -72,12 +72,12 @@ class Quantities(Figures):
     def _follow(self, first: int, past: int, cues: list[Cue]) -> None:
         """Walk from a label to its number. With no cues, it labels something of no field."""
         tokens, between = self._tokens, 0
-        kind = self._fields[cues[0].field].type if cues else ""
+        kind = self._fields[cues[0].field].kind.found_by if cues else ""
         if kind == "name":
             return
         for at in range(past, min(past + LONGEST_WALK, len(tokens))):
             token = tokens[at]
-            if token.kind in (NUMBER, DATE) or (kind == "joined" and token.word in self._scores):
+            if token.kind in (NUMBER, DATE) or (kind == "parts" and token.word in self._scores):
                 if at not in self.claimed:
                     self._take_labelled(first, at, cues, direct=not between)
                     return
@@ -86,7 +86,7 @@ class Quantities(Figures):
             elif at in self._labels and self._labels[at][0] > past:
                 return
             elif token.kind == MARK:
-                if token.word not in AFTER_LABEL and (token.word != "," or kind != "joined"):
+                if token.word not in AFTER_LABEL and (token.word != "," or kind != "parts"):
                     return
             elif not ("<unit>" in token.keys or self._has(at, self._grammar.passed)):
                 between += 1
@@ -111,16 +111,19 @@ class Quantities(Figures):
             self._keep(one, claims)
         elif direct and not self._signed(at) and self._tokens[at].kind == NUMBER:
             token = self._tokens[at]
-            if self._fields[cues[0].field].type in NUMERIC:
+            if self._fields[cues[0].field].kind.found_by in NUMERIC:
                 span, value = (token.start, token.end), token.word.replace(",", ".")
                 wild = Candidate(cues[-1].field, value, first, at + 1, span, None, plausible=False)
                 self._add(wild, at)
 
     def _match(self, marks: Marks) -> None:
-        for first, _, at, cue in sorted(
+        for first, past, at, cue in sorted(
             marks["pattern"], key=lambda one: (TRUSTS.index(one[3].trust), one[2], one[3].rank)
         ):
-            if at in self.claimed or self._tokens[at].kind == WORD:
+            # A pattern beats an `ignore` or another unit that has no more words than it has.
+            ignored = self._ignored.get(at)
+            beats = ignored and first <= ignored[0] and ignored[1] <= past and not self.claimed[at]
+            if (at in self.claimed and not beats) or self._tokens[at].kind == WORD:
                 continue
             if at - 1 >= first and at - 1 in self._used_units and at - 2 < first:
                 continue
@@ -146,7 +149,7 @@ class Quantities(Figures):
                 one.scope, one.scope_sure = AMENDED, True
                 self._add(new[1], *filter(self._is_figure, new[2]))
             return
-        if self._fields[one.field].type != "number" or not one.cue:
+        if not self._fields[one.field].kind.fractional or not one.cue:
             return
         link, signed = self._word(one.past), self._word(one.past + 1) in ("-", "+")
         at = one.past + 1 + signed

@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from typing import Any
 
 from cartella.lexer.candidate import ALONE, Candidate, Span
 from cartella.lexer.grammar import Grammar, Marks
 from cartella.lexer.narrative import Style
 from cartella.lexer.timeline import Timeline
 from cartella.lexer.tokens import Token
+from cartella.study.values import normalise
 
 # More than this are a table of measurements, which no choice would mend.
 MOST_OPTIONS = 6
@@ -29,6 +31,8 @@ class Reading:
     doubts: dict[str, list[Candidate]] = field(default_factory=dict)
     """The values still in play for each field that is not certain, the likeliest first."""
     conflicts: dict[str, list[Candidate]] = field(default_factory=dict)
+    leads: dict[str, list[Candidate]] = field(default_factory=dict)
+    """Where a field is named and the rules can read no value."""
     voids: dict[str, frozenset[str]] = field(default_factory=dict)
     """Each void that the note names, with the fields that it empties."""
 
@@ -46,7 +50,10 @@ def decide(
         if one.anchors and not one.scope and not any(anchor.live for anchor in one.anchors):
             one.scope = one.anchors[0].scope or ALONE
             one.scope_sure = all(anchor.scope_sure for anchor in one.anchors)
-        by_field[one.field].append(one)
+        if one.value or one.field in grammar.voids:
+            by_field[one.field].append(one)
+        elif not one.scope_sure:
+            reading.leads.setdefault(one.field, []).append(one)
     for name, fields in grammar.voids.items():
         if any(one.live for one in by_field.pop(name, ())):
             reading.voids[name] = fields
@@ -58,6 +65,8 @@ def decide(
             reading.chosen[name] = own[0]
         elif timeline and grammar.rules[name].prefer == "recent" and any(one.live for one in own):
             _choose_recent(reading, name, [one for one in own if one.live], timeline)
+        elif name in grammar.prefers and any(one.live for one in own):
+            _choose_stated(reading, name, own, grammar)
         else:
             _choose(reading, name, own, grammar)
 
@@ -70,6 +79,22 @@ def _choose_recent(reading: Reading, name: str, live: list[Candidate], timeline:
     if rivals or not any(one.trust == "sure" for one in live if one.value == best.value):
         others = {one.value: one for one in (*rivals, *live) if one.value != best.value}
         reading.doubts[name] = [best, *others.values()][:MOST_OPTIONS]
+
+
+def _choose_stated(reading: Reading, name: str, own: list[Candidate], grammar: Grammar) -> None:
+    """The description says which value counts, so the others are no conflict."""
+    live, way = [mention for mention in own if mention.live], grammar.prefers[name]
+    if way != "first":
+        live.sort(key=lambda mention: _order(mention, grammar), reverse=way == "highest")
+    best = reading.chosen[name] = live[0]
+    if best.trust != "sure":
+        others = {other.value: other for other in own if other.plausible and not other.scope_sure}
+        others.pop(best.value)
+        reading.doubts[name] = [best, *others.values()][:MOST_OPTIONS]
+
+
+def _order(mention: Candidate, grammar: Grammar) -> Any:
+    return normalise(grammar.codebook, mention.field, mention.value)
 
 
 def _choose(reading: Reading, name: str, own: list[Candidate], grammar: Grammar) -> None:
@@ -88,7 +113,7 @@ def _choose(reading: Reading, name: str, own: list[Candidate], grammar: Grammar)
         return not one.live, one.guessed, one.rank, one.trust != "sure", finer
 
     # A narrative goes on to later measurements, where a note ends with the event.
-    measured = reading.style != "shorthand" and grammar.codebook.fields[name].type == "number"
+    measured = reading.style != "shorthand" and grammar.codebook.fields[name].kind.fractional
     latest = grammar.rules[name].prefer == "last" and not measured
     ordered = own[::-1] if latest else own
     open_ones = [one for one in ordered if one.plausible and not one.scope_sure]

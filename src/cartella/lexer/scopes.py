@@ -35,7 +35,7 @@ class Scopes:
         for one in found:
             self._starting[one.first].append(one)
             self._ending[one.past].append(one)
-            if one.cue and one.cue.labels:
+            if one.cue.labels if one.cue else one.field not in grammar.worded:
                 self._around.update(dict.fromkeys(range(one.first + 1, one.past), one))
 
     def apply(self) -> None:
@@ -83,19 +83,27 @@ class Scopes:
     def _deny(self, one: Candidate, reach: Reach, first: int, past: int, *, sure: bool) -> None:
         if one in self._denied:
             return
+        if one.value and one.value == self._grammar.denials.get(one.field):
+            one.doubt()  # `non apiretico`
+            return
         self._denied.add(one)
-        if self._grammar.codebook.fields[one.field].type != "condition":
+        no = self._grammar.denials.get(one.field)
+        # A denied grade says only that it is not that one.
+        if no is None or (
+            one.field not in self._grammar.conditions
+            and one.value
+            and one.field not in self._grammar.habits
+        ):
             one.scope, one.scope_sure = reach.name, sure
             return
         if reach.rule.weak:
-            no = self._grammar.codebook.language.no[0]
             self._found.append(replace(one, value=no, trust="unlikely"))
             one.doubt()
             return
         if not sure:
             self._found.append(replace(one, trust="unlikely"))
             one.doubt()
-        one.value = self._grammar.codebook.language.no[0]
+        one.value = no
         start, end = self._tokens[first].start, self._tokens[past - 1].end
         one.span = min(start, one.span[0]), max(end, one.span[1])
 
@@ -206,5 +214,5 @@ class Scopes:
 
 
 def _repeats(one: Candidate, other: Candidate) -> bool:
-    same_field = one.field == other.field and one.first != other.first and one.cue is not None
+    same_field = one.field == other.field and one.first != other.first
     return same_field and (one.value != other.value or one.cue is other.cue)

@@ -3,10 +3,10 @@
 from collections.abc import Collection, Sequence
 from functools import lru_cache
 
+from cartella.language.numerals import Numerals
 from cartella.lexer.abbreviations import Abbreviations
 from cartella.lexer.initials import ends_sentence
 from cartella.lexer.keys import Keys
-from cartella.lexer.numerals import Numerals
 from cartella.lexer.phrases import keys_of
 from cartella.lexer.spelling import Piece, Speller
 from cartella.lexer.tokens import MARK, NUMBER, START, STOP, WORD, Token, scanner
@@ -30,7 +30,7 @@ Typed = tuple[int, tuple[str, str, tuple[str, ...], str, tuple[str, ...], bool]]
 
 
 class Shorthand:
-    """`cued` are the keys that the cue lists use."""
+    """`cued` are the keys that the cue lists use, and `own` the words of the domain's own files."""
 
     def __init__(
         self,
@@ -39,6 +39,8 @@ class Shorthand:
         entries: Sequence[Entry],
         vocabulary: Vocabulary,
         cued: Collection[str],
+        own: Collection[str],
+        field_words: Collection[str],
     ) -> None:
         self._numerals = Numerals(cues.numerals)
         self._sentences, self._cut_short = cues.sentences, set(map(fold, cues.cut_short))
@@ -49,8 +51,10 @@ class Shorthand:
         self._scan, self._keys, self._particles = scan.finditer, keys.of, keys.sets["particle"]
         self._short = Abbreviations(entries, scan, keys, sentences=cues.sentences)
         shorts, titles = self._short.words, keys.sets["title"]
-        self._naming = self._telling(cues, words, titles)
-        targets = keys.cue_words(words) - shorts
+        self._naming = self._telling(cues, words, titles) | {*field_words}
+        # With no vocabulary to say what else a word may be, none is mended into the language's.
+        targets = {word for word in keys.cue_words(words) if words or word in own}
+        targets = (targets | {*field_words}) - shorts
         self.speller = Speller(vocabulary, targets, shorts, self._naming, titles)
         self._typed = lru_cache(CACHED_WORDS)(self._read)
         self._start_keys = self._keys(MARK, START)

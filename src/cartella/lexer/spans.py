@@ -107,7 +107,7 @@ class _Reader:
     def _inside(self, name: str, span: Span, cued: dict[int, Candidate]) -> list[Candidate]:
         codebook = self._lexer.codebook
         first, past = bisect_right(self._ends, span.start), bisect_left(self._starts, span.end)
-        if codebook.fields[name].type == "integer":
+        if codebook.fields[name].kind.cell_type is int:
             return self._ranges.within(name, first, past)
         if known := [cued[at] for at in range(first, past) if at in cued and cued[at].plausible]:
             return known

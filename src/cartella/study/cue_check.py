@@ -37,11 +37,22 @@ def _names(cues: Cues) -> Counter[str]:
     return names
 
 
+def scoped_fields(cues: Cues, codebook: Codebook) -> frozenset[str]:
+    """The fields that have cues and that the domain's own scopes or needs name, and the voids."""
+    holders: list[Scope | Need] = [*cues.scopes.values(), *cues.narrative.needs]
+    cued = {cue.field for cue in cues.cues}
+    cued |= {
+        part for name, field in codebook.fields.items() if name in cued for part in field.parts
+    }
+    fields = named(cues, (name for holder in holders for name in holder.fields), codebook)
+    return fields & (cued | cues.voids.keys())
+
+
 def stray_names(cues: Cues, codebook: Codebook) -> list[str]:
     return sorted(_names(cues).keys() - _groups(cues, codebook).keys())
 
 
-def fitted(cues: Cues, codebook: Codebook) -> Cues:
+def fitted(cues: Cues, codebook: Codebook, shipped_scopes: Iterable[str]) -> Cues:
     """Without the fields and values that left the codebook. A misspelt one is an error."""
     groups, cued = _groups(cues, codebook), {cue.field for cue in cues.cues}
     parts = {part for field in codebook.fields.values() for part in field.parts}
@@ -51,11 +62,12 @@ def fitted(cues: Cues, codebook: Codebook) -> Cues:
         rivals = groups.keys() - parts - (cued if mentions[name] > 1 else set())
         if _resembles(name, rivals):
             raise UserError(unknown("field", name, groups))
-    if strays := {name for cue in cues.cues for name in cue.despite} - cues.scopes.keys():
-        raise UserError(unknown("scope", min(strays), cues.scopes))
+    scopes = [*cues.scopes, *shipped_scopes]
+    if strays := {name for cue in cues.cues for name in cue.despite}.difference(scopes):
+        raise UserError(unknown("scope", min(strays), scopes))
     for name, rules in cues.fields.items():
         field = codebook.fields.get(name)
-        if rules.of_range and field and field.type != "integer":
+        if rules.of_range and field and field.kind.cell_type is not int:
             raise UserError(f"{name}, a {field.type}, takes no `of_range`: only an integer does.")
     own = [cue for cue in cues.cues if cue.field in codebook.fields]
     kept = {
@@ -66,13 +78,13 @@ def fitted(cues: Cues, codebook: Codebook) -> Cues:
 
 
 def _fits(cues: Cues, cue: Cue, field: Field) -> bool:
-    by_words = field.type in ("category", "condition")
+    by_words = field.kind.found_by in ("words", "mention")
     if bool(cue.words) != by_words or (by_words and (cue.labels or cue.patterns)):
         takes = "`words`" if by_words else "`labels` or `patterns`"
         raise UserError(f"a cue for {cue.field}, a {field.type}, takes only {takes}.")
     if cue.part and cue.part not in field.parts:
         raise UserError(f"{cue.field}: {unknown('part', cue.part, field.parts)}")
-    if field.type != "category":
+    if field.kind.found_by != "words":
         return True
     if not cue.value:
         raise UserError(f"a cue for {cue.field}, a category, needs a `value`.")

@@ -12,7 +12,6 @@ from cartella.study.cues import Cues
 from cartella.study.flags import flags
 from cartella.study.glossary import Dictionary, Entry, Glossary, Vocabulary
 from cartella.study.gold import Note, read_gold
-from cartella.study.plain_cues import plain_cues
 from cartella.study.prompts import Prompts
 from cartella.study.retrieval import Retriever
 from cartella.study.tasks import Task
@@ -78,7 +77,7 @@ class Domain:
     @cached_property
     def cues(self) -> Cues:
         path = self.cues_path
-        return read_toml(path, Cues) if path.exists() else plain_cues(self.codebook)
+        return read_toml(path, Cues) if path.exists() else Cues()
 
     @property
     def decimals(self) -> dict[str, int]:
@@ -90,9 +89,8 @@ class Domain:
         """Of all that the lexer reads. Defaults are left out, so a new key changes nothing."""
         prose: Any = {"subject": True, "rules": True, "fields": {"__all__": {"description"}}}
         codebook = self.codebook.model_dump(mode="json", exclude=prose, exclude_defaults=True)
-        # Plain cues and the dictionary follow from the codebook, as a release may improve.
-        cues = self.cues if self.cues_path.exists() else Cues()
-        files = cues, self.glossary, self._written_vocabulary
+        # The dictionary follows from the codebook, as a release may improve.
+        files = self.cues, self.glossary, self._written_vocabulary
         dumps = (one.model_dump(mode="json", exclude_defaults=True) for one in files)
         return fingerprint(codebook, *dumps)
 

@@ -1,0 +1,140 @@
+"""Tell what a quantity is worth in a field's own unit, and whether a number follows from it."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from decimal import ROUND_DOWN, ROUND_HALF_UP, Decimal
+from enum import IntEnum
+
+from cartella.language.quantities import Quantity
+from cartella.language.units import DAY, PER_VOLUME, TIME, VOLUME, WEEK, Unit, Units
+from cartella.study.codebook import Field
+
+# Of a converted number that has no end to its decimals, so many digits are kept.
+DIGITS = 4
+
+
+class Fit(IntEnum):
+    """How well a quantity suits a field, the best first."""
+
+    UNIT = 0
+    """It has the field's unit, or one that converts to it."""
+    BARE = 1
+    """It has no unit."""
+    ODD = 2
+    """Its number suits the field only if its unit is a slip."""
+
+
+@dataclass(frozen=True)
+class Amount:
+    number: Decimal
+    fit: Fit
+    converted: bool = False
+
+
+@dataclass(frozen=True)
+class Measure:
+    field: Field
+    units: tuple[tuple[Unit, Decimal], ...]
+    """Each unit that the field takes, with its worth in the field's own."""
+
+    @classmethod
+    def of(cls, field: Field, units: Units, implied: str = "") -> "Measure":
+        """`implied` is the unit that the field's words give, for one that declares none."""
+        declared = field.units or {implied: Decimal(1)}
+        named = ((units.named(unit), worth) for unit, worth in declared.items())
+        return cls(field, tuple((unit, worth) for unit, worth in named if unit))
+
+    @property
+    def dimension(self) -> str:
+        return self.units[0][0].dimension if self.units else ""
+
+    def best(self, quantity: Quantity) -> Amount | None:
+        """The likeliest plausible amount, rounded as the field is written."""
+        for amount in self.amounts(quantity.whole or quantity):
+            number = self._rounded(amount)
+            if number is not None and self.field.plausible(number):
+                return Amount(number, amount.fit, amount.converted)
+        return None
+
+    def clashes(self, quantity: Quantity) -> bool:
+        """Whether its unit is that of something else."""
+        return not any(True for _ in self.amounts(quantity))
+
+    def follows(self, number: Decimal, quantity: Quantity) -> Fit | None:
+        """How well the quantity shows this number, if it does."""
+        sources = [quantity, *filter(None, [quantity.whole])]
+        amounts = [amount for source in sources for amount in self.amounts(source)]
+        if quantity.following and quantity.link in "-/ae":
+            ends = zip(self.amounts(quantity), self.amounts(quantity.following), strict=False)
+            amounts += [Amount((a.number + b.number) / 2, a.fit, True) for a, b in ends]
+        # A unit is no slip if the number converts to a plausible one: 22 months are not 22 years.
+        sound = any(a.fit is Fit.UNIT and self.field.plausible(a.number) for a in amounts)
+        fits = (a.fit for a in amounts if _is(number, a) and not (sound and a.fit is Fit.ODD))
+        return min(fits, default=None)
+
+    def amounts(self, quantity: Quantity) -> Iterator[Amount]:
+        """Every reading, plausible or not, the likeliest first."""
+        lowest = self.field.range[0] if self.field.range else -1
+        sign = -1 if quantity.minus and lowest < 0 else 1
+        numbers, unit = [sign * number for number in quantity.numbers], quantity.unit
+        if self.dimension == PER_VOLUME and unit and unit.dimension == VOLUME:
+            unit = Unit(PER_VOLUME, 1 / unit.worth)  # `18.500 mm3`
+        if days := self._weeks_and_days(quantity):
+            yield Amount(numbers[0] + days, Fit.UNIT, converted=True)
+        if not (unit and self.units):
+            yield from self._bare(numbers, quantity)
+            return
+        alike = [pair for pair in self.units if pair[0].dimension == unit.dimension]
+        if alike:
+            own, worth = min(alike, key=lambda pair: pair[0].worth != unit.worth)
+            factor = unit.worth / own.worth * worth
+            yield from (Amount(number * factor, Fit.UNIT, factor != 1) for number in numbers)
+        if not unit.known or (alike and unit.dimension != TIME):
+            yield from (Amount(number, Fit.ODD) for number in numbers)
+
+    def _bare(self, numbers: list[Decimal], quantity: Quantity) -> Iterator[Amount]:
+        factors = [Decimal(1), *(worth for _, worth in self.units if worth != 1)]
+        if self.dimension == PER_VOLUME:
+            # Blood counts are written in cells, in thousands or in millions, for each microlitre.
+            cells = 10**6 / self.units[0][0].worth * self.units[0][1]
+            scaled = (
+                [cells] if quantity.multiplied else [*factors, cells, cells * 1000, cells * 10**6]
+            )
+            factors = list(dict.fromkeys(scaled))
+        elif self.units and self.units[0][0].dimension == "share" and 0 < numbers[0] < 1:
+            factors.append(Decimal(100))
+        for factor in factors:
+            yield from (Amount(number * factor, Fit.BARE, factor != 1) for number in numbers)
+
+    def _weeks_and_days(self, quantity: Quantity) -> Decimal | None:
+        """The fraction of a week in `38+4`."""
+        weekly = self.units and self.units[0][0] == Unit(TIME, WEEK)
+        days = quantity.following
+        if weekly and days and quantity.link == "+" and days.numbers[0] < WEEK / DAY:
+            return days.numbers[0] * DAY / WEEK
+        return None
+
+    def _rounded(self, amount: Amount) -> Decimal | None:
+        number = amount.number
+        if self.field.kind.fractional:
+            if not amount.converted and len(number.as_tuple().digits) <= 2 * DIGITS:
+                return number
+            places = max(DIGITS - 1 - number.adjusted(), 0)
+            exact = len(number.normalize().as_tuple().digits) <= 2 * DIGITS
+            return number.normalize() if exact else round(number, places).normalize()
+        if self.dimension == TIME:
+            # An age is in completed years. The last digits of a third must not cost a whole one.
+            return round(number, 6).to_integral_value(ROUND_DOWN)
+        whole = number.to_integral_value(ROUND_HALF_UP)
+        return whole if whole == number or (amount.converted and amount.fit is Fit.UNIT) else None
+
+
+def _is(number: Decimal, amount: Amount) -> bool:
+    """A number may be rounded where it was worked out, or to make it whole."""
+    if number == amount.number:
+        return True
+    places = len(re.sub(r"^[^.]*\.?", "", f"{number.normalize():f}"))
+    step, exact = Decimal(10) ** -places, round(amount.number, 9) if amount.number < 10**15 else 0
+    ends = (Decimal(exact).quantize(step, way) for way in (ROUND_DOWN, ROUND_HALF_UP))
+    return amount.converted and places < 9 and number in ends

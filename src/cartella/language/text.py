@@ -1,0 +1,56 @@
+"""Small tools for matching a language's words against a note."""
+
+import re
+from collections.abc import Iterable
+from fnmatch import translate
+from functools import cache, lru_cache
+
+from cartella.study.values import fold
+
+# Folding would make these digits or letters, and `10³` would read as 103.
+KEPT = {"\u00b2": "\u00b2", "\u00b3": "\u00b3", "\u2076": "\u2076", "\u2079": "\u2079"}
+KEPT |= {"\u00ba": "°", "\u02da": "°", "\u2019": "'", "\u00d7": "x"}
+SENTENCE_END = re.compile(r"[.!?](?=\s)|[;\n]")
+
+
+def flatten(text: str) -> str:
+    """In lower case and without accents, with every character in its place."""
+    return text.lower() if text.isascii() else "".join(map(_flat_character, text))
+
+
+@lru_cache(maxsize=4096)
+def _flat_character(character: str) -> str:
+    # An accent that is typed apart from its letter becomes the apostrophe of `eta'`.
+    folded = KEPT.get(character) or fold(character) or "'"
+    return folded if len(folded) == 1 else " "
+
+
+def any_of(patterns: Iterable[str], start: str = "", end: str = "") -> re.Pattern[str]:
+    """With no patterns, it matches nothing."""
+    choices = "|".join(f"(?:{pattern})" for pattern in patterns) or "(?!)"
+    return re.compile(f"{start}(?:{choices}){end}")
+
+
+@cache
+def _word_pattern(listed: str) -> re.Pattern[str]:
+    return any_of(translate(fold(word)) for word in listed.split())
+
+
+@lru_cache(maxsize=100_000)
+def is_listed(word: str, listed: str) -> bool:
+    """Whether a folded word is in a list such as `ex smess* prim[oa]`."""
+    return bool(_word_pattern(listed).match(word))
+
+
+def sentence_before(flat: str, at: int, most: int) -> str:
+    """The sentence up to a place, or its last `most` characters."""
+    before = flat[max(at - most, 0) : at]
+    ends = [end.end() for end in SENTENCE_END.finditer(before) if not _is_short_form(before, end)]
+    return before[ends[-1] :] if ends else before
+
+
+def _is_short_form(text: str, end: re.Match[str]) -> bool:
+    """The dot of `pz.` or `sig.` ends no sentence."""
+    return end[0] == "." and bool(
+        re.search(r"(?<![\w/])(p[a-z]{1,2}|sig|[a-z])$", text[: end.start()])
+    )

@@ -1,0 +1,140 @@
+"""Find each field's values from the codebook alone, beside those that cues find."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from cartella.language.measures import Measure
+from cartella.language.pack import Pack
+from cartella.language.quantities import Scanner
+from cartella.language.sex import Sexes
+from cartella.language.thesaurus import thesaurus_of
+from cartella.language.wording import Term, Wording
+from cartella.lexer.candidate import Candidate
+from cartella.lexer.grammar import Grammar, Marks
+from cartella.lexer.named_figures import NamedFigures
+from cartella.lexer.named_words import Categories, conditions, sex
+from cartella.lexer.page import Page
+from cartella.lexer.terms import Terms
+from cartella.lexer.tokens import Token
+
+
+class Uncued:
+    """A field that the domain's scopes name has been tuned, and gains only what is sure."""
+
+    def __init__(
+        self, grammar: Grammar, pack: Pack, wordings: Mapping[str, Wording], scanner: Scanner
+    ) -> None:
+        self._grammar, self._wordings, self.scanner = grammar, wordings, scanner
+        fields = grammar.codebook.fields
+        self.measures = {
+            name: Measure.of(field, scanner.units, wordings[name].unit)
+            for name, field in fields.items()
+            if field.numeric
+        }
+        terms = {name: self._usable(name, wording.terms) for name, wording in wordings.items()}
+        self._terms = Terms(terms, thesaurus_of(pack))
+        self._figures, self._categories = (
+            NamedFigures(grammar, pack, self.measures),
+            Categories(pack),
+        )
+        self._sexes = Sexes(pack.sex, pack.words.sets.get("relative", ()))
+
+    def _usable(self, name: str, terms: Sequence[Term]) -> list[Term]:
+        if name not in self._grammar.tuned:
+            return list(terms)
+        return [term for term in terms if term.role == "unlike" or term.given]
+
+    def page(self, note: str, tokens: list[Token]) -> Page:
+        return Page(note, tokens, self._terms.find(note, tokens), self.scanner)
+
+    def add(
+        self, page: Page, marks: Marks, found: list[Candidate], claimed: dict[int, str]
+    ) -> None:
+        """Add to the cues' candidates those that they have not found already."""
+        cued: defaultdict[tuple[str, int], list[Candidate]] = defaultdict(list)
+        for candidate in found:
+            for at in range(candidate.first, candidate.past):
+                cued[candidate.field, at].append(candidate)
+        barred = {
+            (name, at) for first, past, _, name in marks["unless"] for at in range(first, past)
+        }
+        added, beaten = list[Candidate](), set[Candidate]()
+        for new in self._candidates(page):
+            places = range(new.first, new.past)
+            own = range(*page.place(*new.span))
+            rivals = {old for at in own for old in cued.get((new.field, at), ())}
+            if any((new.field, at) in barred for at in places):
+                continue
+            if self._wins(new, rivals, [claimed.get(at) for at in own]):
+                added.append(new)
+                beaten |= rivals
+        for new in added:
+            if new.live and new.field not in self._grammar.worded:
+                claimed.update(dict.fromkeys(range(*page.place(*new.span)), new.field))
+        found[:] = [old for old in found if old not in beaten] + _settled(added, self._grammar)
+
+    def _wins(self, new: Candidate, rivals: set[Candidate], claims: list[str | None]) -> bool:
+        if new.field in self._grammar.tuned:
+            if rivals or new.trust != "sure" or not new.plausible:
+                return False
+            if new.field not in self._grammar.worded:
+                return all(claim is None for claim in claims) or (new.direct and not any(claims))
+        if rivals:
+            # A cue takes a number as it stands. Its unit or multiplier may make it another.
+            return new.plausible and (new.exact or not any(old.plausible for old in rivals))
+        return new.direct or new.field in self._grammar.worded or not any(claims)
+
+    def _candidates(self, page: Page) -> Iterator[Candidate]:
+        language = self._grammar.codebook.language
+        for name, field in self._grammar.codebook.fields.items():
+            wording, bare = self._wordings[name], name not in self._grammar.tuned
+            if not (bare or page.hits.get(name)):
+                continue
+            found: Iterable[Candidate] = ()
+            if wording.sexes:
+                found = sex(page, name, wording, self._sexes)
+            elif "current" in wording.states:
+                states = wording.states
+                found = conditions(page, name, states["current"], states.get("never", ""))
+            elif field.values:
+                found = self._categories.find(page, name, wording)
+            elif field.kind.found_by == "mention":
+                found = conditions(page, name, language.yes[0], language.no[0])
+            elif field.kind.found_by == "number":
+                found = self._figures.numbers(page, name, wording, bare=bare)
+            elif field.kind.found_by == "parts":
+                found = self._figures.joined(page, name, bare=bare)
+            elif field.kind.found_by == "date":
+                found = self._figures.dates(page, name, bare=bare)
+            elif field.kind.found_by == "code":
+                found = self._figures.codes(page, name)
+            else:
+                found = (page.at_hit(hit, "", hit.term.trust) for hit in page.hits[name])
+            yield from found
+
+
+def _settled(added: list[Candidate], grammar: Grammar) -> list[Candidate]:
+    """A number that is surely one field's is no other's, unless the two are alike in that."""
+    owners = {
+        span[0]: new.field
+        for new in added
+        if new.trust == "sure" and new.plausible and new.field not in grammar.worded
+        for span in (new.span, *(span for _, span in new.parts))
+    }
+    sure = defaultdict[int, set[str]](set)
+    for new in added:
+        if new.trust == "sure" and new.plausible and not new.parts:
+            sure[new.span[0]].add(new.field)
+    kept = []
+    for new in added:
+        if (
+            new.field in grammar.worded
+            or owners.get(new.span[0], new.field) == new.field
+            and len(sure[new.span[0]]) < 2
+        ):
+            kept.append(new)
+        elif new.trust == "sure" and new.plausible:
+            shared = len(sure[new.span[0]] - grammar.worded) > 1 and not new.parts
+            kept.append(replace(new, trust="likely") if shared else new)
+    return kept
