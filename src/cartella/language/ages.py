@@ -28,9 +28,9 @@ class Ages:
             if quantity.glued or quantity.follows or quantity.link in ("/", "x"):
                 continue
             before = sentence_before(flat, quantity.start, REACH)
-            bare = quantity.unit is None and not quantity.spelt
-            if bare and (self._label.search(before) or self._bare.match(flat, quantity.end)):
-                quantity = replace(quantity, unit=Unit(TIME, YEAR))
+            labelled = quantity.unit is None and self._label.search(before)
+            if not quantity.spelt and (labelled or self._bare.match(flat, quantity.end)):
+                quantity = replace(quantity, unit=Unit(TIME, YEAR), past=quantity.end)
             is_time = quantity.unit and quantity.unit.dimension == TIME
             if is_time and (trust := self._trust(flat, quantity, before)):
                 yield quantity, trust
@@ -48,4 +48,6 @@ class Ages:
             return "sure"
         if self._weak_before.search(before):
             return "unlikely" if in_years else None
-        return "likely" if in_years and quantity.start < REACH else None
+        if in_years and (quantity.start < REACH or self._opening.fullmatch(before)):
+            return "likely"
+        return "unlikely" if in_years else None

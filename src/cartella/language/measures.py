@@ -57,15 +57,18 @@ class Measure:
                 return Amount(number, amount.fit, amount.converted)
         return None
 
-    def clashes(self, quantity: Quantity) -> bool:
-        """Whether its unit is that of something else."""
-        return not any(True for _ in self.amounts(quantity))
+    def is_guess(self, amount: Amount, quantity: Quantity) -> bool:
+        """Whether the note leaves open which unit, or which mark for decimals, it means."""
+        if amount.fit is Fit.ODD or (amount.fit is Fit.BARE and amount.converted):
+            return True
+        either = sum(map(self.field.plausible, quantity.numbers)) > 1
+        return either and self.field.kind.fractional and not amount.converted
 
     def follows(self, number: Decimal, quantity: Quantity) -> Fit | None:
         """How well the quantity shows this number, if it does."""
         sources = [quantity, *filter(None, [quantity.whole])]
         amounts = [amount for source in sources for amount in self.amounts(source)]
-        if quantity.following and quantity.link in "-/ae":
+        if quantity.following and quantity.link in ("-", "/", "a", "e"):
             ends = zip(self.amounts(quantity), self.amounts(quantity.following), strict=False)
             amounts += [Amount((a.number + b.number) / 2, a.fit, True) for a, b in ends]
         # A unit is no slip if the number converts to a plausible one: 22 months are not 22 years.

@@ -10,7 +10,7 @@ from cartella.language.pack import Pack
 from cartella.language.text import any_of, flatten
 from cartella.language.units import Unit, Units
 
-LONGEST_NUMBER = 15
+LONGEST_NUMBER, LONGEST_ROW = 15, 10
 ROMAN = {
     numeral: number
     for number, numeral in enumerate(
@@ -58,6 +58,13 @@ class Quantity:
     whole: "Quantity | None" = None
     """With the smaller amount that is added to it: `2 years and 6 months`."""
 
+    def row(self, *links: str) -> "list[Quantity]":
+        """It and those that these links tie to it, as in `3 x 4 x 5`."""
+        row = [self]
+        while row[-1].following and row[-1].link in links and len(row) < LONGEST_ROW:
+            row.append(row[-1].following)
+        return row
+
 
 class Scanner:
     def __init__(self, pack: Pack, units: Units) -> None:
@@ -81,7 +88,7 @@ class Scanner:
                 found.append(read)
         # The unit of `3 x 4 cm` or `120/80 mmHg` is that of all its numbers.
         for quantity in reversed(found):
-            if quantity.following and not quantity.unit and quantity.link in "-/xa":
+            if quantity.following and not quantity.unit and quantity.link in ("-", "/", "x", "a"):
                 quantity.unit = quantity.following.unit
         return found
 

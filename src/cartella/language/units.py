@@ -10,7 +10,7 @@ from functools import cache, lru_cache
 from cartella.language.pack import FOLDER, UnitWords
 from cartella.language.text import any_of, flatten
 
-TIME, VOLUME, PER_VOLUME = "time", "volume", "/volume"
+TIME, TEMPERATURE, VOLUME, PER_VOLUME = "time", "temperature", "volume", "/volume"
 YEAR, WEEK, DAY = Decimal(31557600), Decimal(604800), Decimal(86400)
 POWERS = {"\u00b3": 3, "\u2076": 6, "\u2079": 9}
 # `x10^3`, `10e9`, `x10³`, `x 1000`; and `x103`, whose raised 3 was lost in an export.

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from decimal import Decimal
 from typing import Literal
 
 from cartella.language.pack import Pack
+from cartella.language.quantities import ROMAN
 from cartella.language.sex import Sex
 from cartella.language.text import is_listed
 from cartella.language.thesaurus import Thesaurus, phrases, split, thesaurus_of
@@ -18,6 +20,7 @@ LONGEST_NAME = 5
 LONGEST_ACRONYM = 3
 # A word this long is also sought inside others, and with other endings.
 LONG_WORD = 8
+STATES = ("former", "never", "current")
 CLAUSE_END = re.compile(r"[,;:.](?!\d)|\s-\s")
 CODE_LABEL = r"(?<!\w){code}\s*[=:]\s*([^,;=()]+?)(?=\s*(?:[,;()]|$|\w+\s*=))"
 
@@ -63,6 +66,8 @@ class Wording:
     """Of a habit, the values that mean `never`, `former` and `current`."""
     qualities: frozenset[str] = frozenset()
     """The values that count only near the field's name."""
+    grades: dict[Decimal, str] = field(default_factory=dict)
+    """Where the values are numbers, in digits or Roman: each by its number."""
     pair: int | None = None
     """Which number of a pair such as `120/80` it is."""
 
@@ -112,7 +117,7 @@ class Describer:
         )
         if spec.numeric:
             return self._measured(wording, own, names, said)
-        return self._with_values(wording, spec, said) if spec.values else wording
+        return self._with_values(wording, spec) if spec.values else wording
 
     def _own_words(self, name: str, spec: Field) -> tuple[list[str], str]:
         """The words of the field's name, and the unit that ends it or is in its description."""
@@ -140,7 +145,12 @@ class Describer:
             else:
                 names[-1].append(word)
         # In `edemi periferici o degli arti` the second is no name of its own.
-        whole = [name for name in names[1:] if name and not self._thesaurus.is_small(fold(name[0]))]
+        past = f"{self._pack.history.past} {self._words.ongoing}"
+        whole = [
+            name
+            for name in names[1:]
+            if name and not is_listed(fold(name[0]), f"{self._words.small} {past}")
+        ]
         bracketed = re.findall(r"\(([^\s()]{2,8})\)", description)
         shorts = [split(text) for text in bracketed if not self._units.named(text)]
         return [names[0], *whole, *shorts] if "=" not in head else shorts
@@ -149,10 +159,16 @@ class Describer:
         """Without the words that a note need not have, unless they make a known name."""
         content = self._thesaurus.content(words)
         kept: list[str] = []
+        # The moment of a value is no part of its name, unless the value is that moment.
+        moments = "" if spec.kind.found_by == "date" else self._words.moments
+        if len(content) == 1:
+            moments = ""
         for piece, concept in self._pieces(content):
             word = fold(piece[0])
             is_unit = spec.numeric and len(word) > 2 and self._units.named(word)
-            empty = is_listed(word, f"{self._words.empty} {self._words.family}") or is_unit
+            empty = (
+                is_listed(word, f"{self._words.empty} {self._words.family} {moments}") or is_unit
+            )
             if (concept and len(piece) > 1) or not empty:
                 kept += piece
         return kept
@@ -182,7 +198,12 @@ class Describer:
         known = thesaurus.concept(own)
         if own and len("".join(own)) <= LONGEST_ACRONYM and concepts and known not in concepts:
             # The description says what the letters stand for, which is not what they usually do.
-            terms.append(Term(((" ".join(own).upper(),),), trust="likely"))
+            terms.append(
+                Term(
+                    ((" ".join(own).upper(),),),
+                    trust="unlikely" if spec.kind.deniable else "likely",
+                )
+            )
         elif own:
             # `peso` alone is not yet the `peso alla nascita` that its description asks for.
             first = set(thesaurus.key(described[0])) if described else set()
@@ -191,8 +212,19 @@ class Describer:
             )
             terms += self._named(own, spec, "likely" if narrowed else "sure", broader=narrowed)
             concepts += [known] if known else []
+            # Not every stroke is a `previous_stroke`, though to deny any is to deny that one.
+            if any(is_listed(fold(word), self._pack.history.past) for word in own):
+                terms = [_at_most_likely(term) if len(term.slots) == 1 else term for term in terms]
         for words in (*described[:1], own):
             terms += self._parts_of(words, spec)
+        if spec.kind.found_by == "date":
+            terms += [
+                term
+                for words in (*described[:1], own)
+                for term in self._named(
+                    [w for w in words if not is_listed(fold(w), self._words.date)], spec, "sure"
+                )
+            ]
         return terms, concepts
 
     def _named(
@@ -258,7 +290,10 @@ class Describer:
             word
             for word in first
             if word not in ages
-            and not (is_listed(word, self._words.empty) or self._units.named(word))
+            and not (
+                is_listed(word, f"{self._words.empty} {self._words.moments}")
+                or self._units.named(word)
+            )
         ]
         if ages.intersection(first) and not others:
             return replace(
@@ -284,7 +319,7 @@ class Describer:
                     return replace(wording, terms=terms, pair=place, prefer=kept)
         return wording
 
-    def _with_values(self, wording: Wording, spec: Field, said: list[str]) -> Wording:
+    def _with_values(self, wording: Wording, spec: Field) -> Wording:
         spellings = {value: _spellings(value, spec) for value in spec.values}
         if sexes := self._sexes(spellings):
             return replace(wording, terms=[], sexes=sexes, done=False)
@@ -307,9 +342,36 @@ class Describer:
                     for term in named
                     if term.role == "name"
                 ]
+                terms += self._either(value, spec)
+        for piece in self._pieces(
+            self._telling(split(CLAUSE_END.split(spec.description)[0]), spec)
+        ):
+            if not habit and not is_listed(
+                fold(piece[0][0]), f"{self._words.alternatives} {self._words.remarks}"
+            ):
+                # A known name says by itself what is graded: `IRC III`.
+                trust: Trust = "sure" if len(piece[0]) > 1 else "unlikely"
+                terms.append(Term((self._slot(*piece, spec),), "anchor", trust))
+        numbered = all(spelt == [value] for value, spelt in spellings.items())
+        grades = {number: value for value in spec.values if (number := _grade(value)) is not None}
         if not habit:
             states = {state: value for state, value in states.items() if state == "never"}
-        return replace(wording, terms=terms, states=states, qualities=frozenset(qualities))
+        return replace(
+            wording,
+            terms=terms,
+            states=states,
+            qualities=frozenset(qualities),
+            grades=grades if numbered and len(grades) > 1 else {},
+        )
+
+    def _either(self, value: str, spec: Field) -> list[Term]:
+        """Each side of a value such as `fegato e vie biliari` or `colon-retto`."""
+        sides = re.split(self._words.sides, fold(value))
+        named = (self._named(self._thesaurus.content(split(side)), spec, "sure") for side in sides)
+        firsts = [
+            terms[0] for terms in named if terms and len(terms[0].slots[0][0]) > LONGEST_ACRONYM
+        ]
+        return [replace(term, role="value", value=value) for term in firsts if len(firsts) > 1]
 
     def _is_quality(self, word: str) -> bool:
         listed = is_listed(fold(word), f"{self._words.qualities} {self._words.grades}")
@@ -355,7 +417,14 @@ class Describer:
         return states
 
 
-STATES = ("former", "never", "current")
+def _at_most_likely(term: Term) -> Term:
+    sure_name = term.trust == "sure" and term.role == "name"
+    return replace(term, trust="likely", broader=True) if sure_name else term
+
+
+def _grade(value: str) -> Decimal | None:
+    number = ROMAN.get(fold(value)) or (int(value) if value.isdecimal() else None)
+    return None if number is None else Decimal(number)
 
 
 def _spellings(value: str, spec: Field) -> list[str]:

@@ -56,6 +56,10 @@ class Candidate:
             self.trust = "likely"
 
 
+def weakest(*trusts: Trust) -> Trust:
+    return max(trusts, key=TRUSTS.index)
+
+
 def near(
     starts: dict[int, Candidate], at: int, cue: Cue, fields: frozenset[str]
 ) -> list[Candidate]:

@@ -71,7 +71,8 @@ class Lexer:
 
     @cached_property
     def hash(self) -> str:
-        return fingerprint(VERSION, self.domain.lexicon_hash)
+        descriptions = [field.description for field in self.codebook.fields.values()]
+        return fingerprint(VERSION, self.domain.lexicon_hash, descriptions)
 
     def _read_amount(
         self, name: str, digits: str, sign: int, worth: Decimal | None

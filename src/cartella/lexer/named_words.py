@@ -1,29 +1,21 @@
 """Find conditions and categories by the codebook's own words."""
 
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from cartella.language.pack import Pack
 from cartella.language.sex import Sexes
 from cartella.language.text import is_listed
-from cartella.language.wording import LONGEST_ACRONYM, Wording
-from cartella.lexer.candidate import TRUSTS, Candidate
+from cartella.language.units import TEMPERATURE
+from cartella.language.wording import LONGEST_ACRONYM, Term, Wording
+from cartella.lexer.candidate import Candidate
 from cartella.lexer.page import Page
-from cartella.lexer.terms import Hit
+from cartella.lexer.terms import Hit, strongest
 from cartella.lexer.tokens import BREAKS, MARK, NUMBER
 from cartella.study.cues import Trust
 
 # In tokens, from a field's name: how far a value is sure, and how far it is still taken.
 CLOSE, FAR = 4, 12
-
-
-def strongest(hits: Sequence[Hit]) -> Iterator[Hit]:
-    """Of hits that overlap, the most trusted, and then the longest."""
-    taken: set[int] = set()
-    for hit in sorted(hits, key=lambda hit: (TRUSTS.index(hit.term.trust), hit.first - hit.past)):
-        if taken.isdisjoint(range(hit.first, hit.past)):
-            taken.update(range(hit.first, hit.past))
-            yield hit
 
 
 def conditions(page: Page, name: str, yes: str, no: str) -> Iterator[Candidate]:
@@ -45,7 +37,8 @@ class Categories:
     def find(self, page: Page, name: str, wording: Wording) -> Iterator[Candidate]:
         """A name with no value near it gives a candidate with no value: a place to look."""
         hits = page.hits[name]
-        values = list(strongest([hit for hit in hits if hit.term.role == "value"]))
+        spelt = [hit for hit in hits if hit.term.role == "value"]
+        values = list(strongest([*spelt, *(_grades(page, name, wording) if hits else ())]))
         inside = {at for hit in values for at in range(hit.first, hit.past)}
         anchors = [hit for hit in hits if hit.term.role in ("name", "anchor")]
         anchors = sorted(strongest(anchors), key=lambda hit: hit.first)
@@ -57,7 +50,7 @@ class Categories:
                 (gap, near) for near in around if (gap := self._gap(page, hit, near)) is not None
             ]
             gap, anchor = min(gaps, key=lambda pair: pair[0], default=(None, None))
-            if trust := self._trust(page, hit, wording, gap, anchor):
+            if trust := self._trust(page, hit, wording, gap, anchor, named=bool(anchors)):
                 used.update(filter(None, [anchor]))
                 yield page.at_hit(hit, hit.term.value, trust)
         for hit in anchors:
@@ -72,28 +65,44 @@ class Categories:
         between = page.tokens[first:past]
         if any(token.word in BREAKS for token in between):
             return None
-        passed = f"{self._words.small} {self._words.grades}"
+        passed = f"{self._words.small} {self._words.grades} {self._words.empty}"
         words = sum(t.kind != MARK and not is_listed(t.word, passed) for t in between)
         return words + CLOSE * sum(token.word == "," for token in between)
 
     def _trust(
-        self, page: Page, hit: Hit, wording: Wording, gap: int | None, anchor: Hit | None
+        self,
+        page: Page,
+        hit: Hit,
+        wording: Wording,
+        gap: int | None,
+        anchor: Hit | None,
+        *,
+        named: bool,
     ) -> Trust | None:
         if hit.term.trust != "sure":
             return "unlikely"
         if hit.term.value not in wording.qualities:
             return "sure" if gap is not None and gap <= CLOSE else "likely"
-        if gap is None or anchor is None:
-            return None
         word = page.word(hit.past - 1)
-        if len(word) <= LONGEST_ACRONYM and hit.past - hit.first == 1:
+        if gap is None or anchor is None:
+            return "unlikely" if named and not wording.grades and len(word) > 1 else None
+        if wording.grades or (len(word) == 1 and hit.past - hit.first == 1):
             # A digit or a letter is a grade only right beside its name, and with no unit.
             quantity = page.quantity_at.get(hit.first)
-            if (quantity and quantity.unit and not quantity.spelt) or gap > 1:
-                return None if len(word) == 1 or word.isdigit() else "unlikely"
-        if gap <= 1 and anchor.term.role == "name" and anchor.term.trust == "sure":
+            if (quantity and quantity.unit and quantity.unit.dimension != TEMPERATURE) or gap > 1:
+                return None
+            if quantity and (quantity.following or quantity.follows):
+                return "likely"
+        if gap <= 1 and anchor.term.trust == "sure":
             return "sure"
         return "likely" if gap <= CLOSE else "unlikely"
+
+
+def _grades(page: Page, name: str, wording: Wording) -> Iterator[Hit]:
+    """A grade is its number in any form: `III`, `3a`, `terzo`."""
+    for at, quantity in page.quantity_at.items() if wording.grades else ():
+        if value := wording.grades.get(quantity.numbers[0]):
+            yield Hit(at, at + 1, name, Term((), "value", value=value))
 
 
 def sex(page: Page, name: str, wording: Wording, sexes: Sexes) -> Iterator[Candidate]:

@@ -17,6 +17,8 @@ class Page:
         self.note, self.tokens, self._scanner = note, tokens, scanner
         self.hits: defaultdict[str, list[Hit]] = defaultdict(list)
         """By field, without those inside a phrase that means something else."""
+        self.named: defaultdict[str, set[int]] = defaultdict(set)
+        """By field, the tokens of its hits."""
         hidden = {
             (hit.field, at)
             for hit in hits
@@ -26,6 +28,7 @@ class Page:
         for hit in hits:
             if not any((hit.field, at) in hidden for at in range(hit.first, hit.past)):
                 self.hits[hit.field].append(hit)
+                self.named[hit.field].update(range(hit.first, hit.past))
 
     @cached_property
     def flat(self) -> str:
@@ -44,6 +47,15 @@ class Page:
     def quantity_before(self) -> dict[int, Quantity]:
         """By the token after each one's unit."""
         return {self.place(found.start, found.past)[1]: found for found in self.quantities}
+
+    @cached_property
+    def in_quantities(self) -> set[int]:
+        places = (self.place(found.start, found.past) for found in self.quantities if found.unit)
+        return {at for place in places for at in range(*place)}
+
+    @cached_property
+    def shouted(self) -> bool:
+        return self.note.isupper()
 
     @cached_property
     def _edges(self) -> tuple[list[int], list[int]]:

@@ -85,7 +85,7 @@ class Qualifiers:
             "current" in wording.states,
             mention.value == self._grammar.denials[mention.field],
         )
-        past = words.past if habit or wording.ongoing else ""
+        past = words.past if (habit or wording.ongoing) and not denied else ""
         marks = [at for at in before if is_listed(page.word(at), f"{words.ended_before} {past}")]
         if habit:
             marks += [at for at in after if is_listed(page.word(at), f"{words.ended_after} {past}")]

@@ -35,10 +35,13 @@ def draft(reading: Reading, grammar: Grammar) -> Draft:
         return Draft(note, [])
     found = [one for own in reading.candidates.values() for one in own]
     fused = {
-        one.span[0]: "/".join(note[a:b] for _, (a, b) in one.parts) + "/" * bool(rest) + rest
+        one.span[0]: field.kind.join(
+            field, filter(None, [*(note[a:b] for _, (a, b) in one.parts), rest])
+        )
         for one in found
         if len(one.parts) > 1 and one.parts[0][1][1] == one.parts[1][1][0]
         for rest in [note[one.parts[-1][1][1] : one.span[1]]]
+        for field in [grammar.codebook.fields[one.field]]
     }
     starts = {one.span[0] for one in found}
     pieces: list[str] = []

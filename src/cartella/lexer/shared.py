@@ -152,7 +152,7 @@ def _rules(
         own = rules.get(name, FieldRules())
         if name in scoped or "prefer" in own.model_fields_set:
             continue
-        if field.kind.deniable:
+        if field.kind.deniable and all(cue.field != name for cue in cues.cues):
             rules[name] = own.model_copy(update={"prefer": "present"})
         elif wordings[name].prefer == "recent" and field.kind.ordered:
             rules[name] = own.model_copy(update={"prefer": "recent"})

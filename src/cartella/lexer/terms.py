@@ -11,11 +11,14 @@ from functools import lru_cache
 from cartella.language.text import is_listed
 from cartella.language.thesaurus import Thesaurus, split
 from cartella.language.wording import LONGEST_ACRONYM, Slot, Term
+from cartella.lexer.candidate import TRUSTS
 from cartella.lexer.tokens import BREAKS, MARK, NUMBER, WORD, Token
 from cartella.study.values import fold
 
 # In tokens, how far apart the slots of a term may stand; and how many of them may be other words.
 WIDEST_GAP, MOST_STRANGE = 5, 2
+# A word inside a phrase is longer than any negation.
+SHORTEST_ADJECTIVE = 5
 JOINING = frozenset("-'")
 CACHED_WORDS = 200_000
 
@@ -32,8 +35,14 @@ class Hit:
     field: str
     term: Term
 
-    def overlaps(self, first: int, past: int) -> bool:
-        return self.first < past and first < self.past
+
+def strongest(hits: Sequence[Hit]) -> Iterator[Hit]:
+    """Of hits that overlap, the most trusted, and then the longest."""
+    taken: set[int] = set()
+    for hit in sorted(hits, key=lambda hit: (TRUSTS.index(hit.term.trust), hit.first - hit.past)):
+        if taken.isdisjoint(range(hit.first, hit.past)):
+            taken.update(range(hit.first, hit.past))
+            yield hit
 
 
 @dataclass(frozen=True)
@@ -43,8 +52,11 @@ class _Phrase:
 
 
 class Terms:
-    def __init__(self, terms: Mapping[str, Sequence[Term]], thesaurus: Thesaurus) -> None:
-        self._thesaurus = thesaurus
+    def __init__(
+        self, terms: Mapping[str, Sequence[Term]], thesaurus: Thesaurus, barriers: frozenset[str]
+    ) -> None:
+        """`barriers` are the keys of the words that part a term's slots, such as a negation."""
+        self._thesaurus, self._barriers = thesaurus, barriers
         numbers: dict[Slot, int] = {}
         self._terms: defaultdict[int, list[tuple[str, Term, list[int]]]] = defaultdict(list)
         for field, own in terms.items():
@@ -72,6 +84,8 @@ class Terms:
     def _stems_of(self, word: str) -> frozenset[str]:
         """All that a phrase may call the word."""
         stem, ending = self._thesaurus.stem(word), self._thesaurus.words.endings
+        if stem == word:
+            return frozenset([stem])
         forms = word, re.sub(ending, "", word)
         patterns = (
             pattern
@@ -110,13 +124,13 @@ class Terms:
         """Where the phrase ends, or 0. Small words and one adjective may stand inside it."""
         spare = all(len(stem) > LONGEST_ACRONYM for stem in phrase.stems)
         for stem in phrase.stems[1:]:
-            for at in range(at + 1, min(at + WIDEST_GAP, len(words))):  # noqa: B020
-                word = words[at][0]
+            for step, (word, _, _) in enumerate(words[at + 1 : at + WIDEST_GAP], start=1):
                 if stem in self._stems(word):
+                    at += step
                     break
-                if word in JOINING or (self._thesaurus.is_small(word) and word not in ("e", "and")):
+                if word in JOINING or self._thesaurus.is_small(word):
                     continue
-                if not (spare and word.isalpha() and len(word) > LONGEST_ACRONYM + 1):
+                if not (spare and word.isalpha() and len(word) > SHORTEST_ADJECTIVE):
                     return 0
                 spare = False
             else:
@@ -129,6 +143,10 @@ class Terms:
         if token.kind != WORD:
             return True
         if len(word) == 1 and note[token.end : token.end + 1].isdigit():
+            return False
+        # After a number, `fl` is a unit.
+        counted = tokens[at - 1].kind == NUMBER and not note[token.start : token.end].isupper()
+        if counted and "<unit>" in token.keys:
             return False
         if len(word) > 1 and not is_listed(word, f"{words.small} {words.ordinary}"):
             return True
@@ -157,6 +175,8 @@ class Terms:
         if any(
             token.kind == NUMBER or token.word in BREAKS or token.word == "," for token in between
         ):
+            return False
+        if any(not self._barriers.isdisjoint(token.keys) for token in between):
             return False
         strange = (t for t in between if t.kind != MARK and not self._thesaurus.is_small(t.word))
         return sum(1 for _ in strange) <= MOST_STRANGE

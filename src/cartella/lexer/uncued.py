@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 
 from cartella.language.measures import Measure
 from cartella.language.pack import Pack
@@ -13,10 +12,12 @@ from cartella.language.wording import Term, Wording
 from cartella.lexer.candidate import Candidate
 from cartella.lexer.grammar import Grammar, Marks
 from cartella.lexer.named_figures import NamedFigures
+from cartella.lexer.named_numbers import NamedNumbers
 from cartella.lexer.named_words import Categories, conditions, sex
 from cartella.lexer.page import Page
 from cartella.lexer.terms import Terms
 from cartella.lexer.tokens import Token
+from cartella.lexer.walk import Walker
 
 
 class Uncued:
@@ -33,9 +34,11 @@ class Uncued:
             if field.numeric
         }
         terms = {name: self._usable(name, wording.terms) for name, wording in wordings.items()}
-        self._terms = Terms(terms, thesaurus_of(pack))
+        self._terms = Terms(terms, thesaurus_of(pack), grammar.negations | grammar.ends)
+        walker = Walker(pack, grammar.joins)
+        self._numbers = NamedNumbers(grammar, pack, walker, self.measures)
         self._figures, self._categories = (
-            NamedFigures(grammar, pack, self.measures),
+            NamedFigures(grammar.codebook, walker),
             Categories(pack),
         )
         self._sexes = Sexes(pack.sex, pack.words.sets.get("relative", ()))
@@ -88,8 +91,8 @@ class Uncued:
     def _candidates(self, page: Page) -> Iterator[Candidate]:
         language = self._grammar.codebook.language
         for name, field in self._grammar.codebook.fields.items():
-            wording, bare = self._wordings[name], name not in self._grammar.tuned
-            if not (bare or page.hits.get(name)):
+            wording, unnamed = self._wordings[name], name not in self._grammar.tuned
+            if not (unnamed or page.hits.get(name)):
                 continue
             found: Iterable[Candidate] = ()
             if wording.sexes:
@@ -102,11 +105,11 @@ class Uncued:
             elif field.kind.found_by == "mention":
                 found = conditions(page, name, language.yes[0], language.no[0])
             elif field.kind.found_by == "number":
-                found = self._figures.numbers(page, name, wording, bare=bare)
+                found = self._numbers.find(page, name, wording, unnamed=unnamed)
             elif field.kind.found_by == "parts":
-                found = self._figures.joined(page, name, bare=bare)
+                found = self._figures.joined(page, name, unnamed=unnamed)
             elif field.kind.found_by == "date":
-                found = self._figures.dates(page, name, bare=bare)
+                found = self._figures.dates(page, name, unnamed=unnamed)
             elif field.kind.found_by == "code":
                 found = self._figures.codes(page, name)
             else:
@@ -115,26 +118,14 @@ class Uncued:
 
 
 def _settled(added: list[Candidate], grammar: Grammar) -> list[Candidate]:
-    """A number that is surely one field's is no other's, unless the two are alike in that."""
-    owners = {
-        span[0]: new.field
-        for new in added
-        if new.trust == "sure" and new.plausible and new.field not in grammar.worded
-        for span in (new.span, *(span for _, span in new.parts))
-    }
-    sure = defaultdict[int, set[str]](set)
-    for new in added:
-        if new.trust == "sure" and new.plausible and not new.parts:
-            sure[new.span[0]].add(new.field)
-    kept = []
-    for new in added:
-        if (
-            new.field in grammar.worded
-            or owners.get(new.span[0], new.field) == new.field
-            and len(sure[new.span[0]]) < 2
-        ):
-            kept.append(new)
-        elif new.trust == "sure" and new.plausible:
-            shared = len(sure[new.span[0]] - grammar.worded) > 1 and not new.parts
-            kept.append(replace(new, trust="likely") if shared else new)
-    return kept
+    """A number that is surely one field's is no other's. One that two are sure of is in doubt."""
+    figures = [new for new in added if new.field not in grammar.worded and not new.parts]
+    owners: defaultdict[int, set[str]] = defaultdict(set)
+    for new in figures:
+        if new.trust == "sure" and new.plausible:
+            owners[new.span[0]].add(new.field)
+    taken = {new for new in figures if owners[new.span[0]] and new.field not in owners[new.span[0]]}
+    for new in figures:
+        if len(owners[new.span[0]]) > 1:
+            new.doubt()
+    return [new for new in added if new not in taken]

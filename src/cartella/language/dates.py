@@ -1,0 +1,31 @@
+"""Find a text's whole dates, in digits or with the month's name."""
+
+import re
+from collections.abc import Iterator
+from datetime import date
+
+from cartella.study.codebook import Codebook
+from cartella.study.values import read_date
+
+EARLIEST_YEAR = 1900
+DAY, YEAR = r"[0-3]?\d(?:°|st|nd|rd|th)?", r"(?:19|20)\d\d"
+# The lookahead lets a false start, such as `3 volte 12`, overlap a date.
+SHAPES = re.compile(
+    rf"""(?<![\w.,/])(?=(
+        [0-3]?\d (?P<by>[./-]) [01]?\d (?P=by) (?:19|20)?\d\d
+        | {YEAR} - [01]\d - [0-3]\d
+        | {DAY} [ /.-]? (?:[a-z]{{2}}\ )? [a-z]{{3,10}} [.,]? [ /.-]? (?:[a-z]{{2,3}}\ )? {YEAR}
+        | {DAY} (?P<apart>[/-]) [a-z]{{3,10}} (?P=apart) \d\d
+        | [a-z]{{3,10}} \.? \  {DAY} ,? \  {YEAR}
+    )(?!\d))""",
+    re.VERBOSE | re.ASCII,
+)
+
+
+def dates_in(flat: str, codebook: Codebook) -> Iterator[tuple[tuple[int, int], date]]:
+    past = 0
+    for match in SHAPES.finditer(flat):
+        day = read_date(match[1], codebook) if match.start() >= past else None
+        if day and day.year >= EARLIEST_YEAR:
+            past = match.end(1)
+            yield match.span(1), day
