@@ -78,8 +78,8 @@ class Measure:
 
     def amounts(self, quantity: Quantity) -> Iterator[Amount]:
         """Every reading, plausible or not, the likeliest first."""
-        lowest = self.field.range[0] if self.field.range else -1
-        sign = -1 if quantity.minus and lowest < 0 else 1
+        signed = self.field.range[0] < 0 if self.field.range else not quantity.hyphen
+        sign = -1 if quantity.minus and signed else 1
         numbers, unit = [sign * number for number in quantity.numbers], quantity.unit
         if self.dimension == PER_VOLUME and unit and unit.dimension == VOLUME:
             unit = Unit(PER_VOLUME, 1 / unit.worth)  # `18.500 mm3`

@@ -91,6 +91,7 @@ class History(Settings):
     ended_before: str = ""
     ended_after: str = ""
     past: str = ""
+    normal: str = ""
     never: str = ""
     former: str = ""
     current: str = ""

@@ -51,6 +51,8 @@ class Quantity:
     """To a word before it, as in `B12` or `Hb8`."""
     bound: bool = False
     minus: bool = False
+    hyphen: bool = False
+    """Whether its minus touches a word, as in `BE-3` or `COVID-19`."""
     link: str = ""
     """What ties it to `following`: one of `-`, `/`, `x`, `+`, `a` (to) and `e` (and)."""
     following: "Quantity | None" = None
@@ -105,6 +107,7 @@ class Scanner:
         quantity = Quantity(start, end, end, numbers, spelt=bool(word))
         quantity.glued, quantity.bound = before[-1:].isalpha(), bool(BOUND.search(before))
         quantity.minus = bool(MINUS.search(before))
+        quantity.hyphen = quantity.minus and before[-2:-1].isalpha()
         if multiplier := self.units.multiplier_at(flat, end):
             quantity.end = quantity.past = multiplier[0]
             quantity.numbers = tuple(number * multiplier[1] for number in numbers)

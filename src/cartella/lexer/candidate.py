@@ -36,6 +36,8 @@ class Candidate:
     """Whether its field's name stands right before it."""
     exact: bool = False
     """Whether it was worked out from a unit or a multiplier."""
+    implied: bool = False
+    """Whether only the grammar suggests it, as `il paziente` does a man."""
     broader: bool = False
     """Whether its words name more than the field, so that only their denial is sure."""
 

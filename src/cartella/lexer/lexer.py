@@ -10,14 +10,17 @@ from cartella.errors import UserError
 from cartella.hashing import fingerprint
 from cartella.language.pack import pack_of
 from cartella.language.quantities import Scanner
+from cartella.language.text import is_listed
 from cartella.language.units import Units
 from cartella.language.wording import Describer
 from cartella.lexer.amounts import amount
+from cartella.lexer.candidate import Candidate, Span
 from cartella.lexer.clauses import Clauses
 from cartella.lexer.dates import join_dates
-from cartella.lexer.grammar import Grammar
+from cartella.lexer.grammar import Grammar, Marks
 from cartella.lexer.mentions import mentions, names
 from cartella.lexer.narrative import after_labels, drop_stray_letters, keep_to_subject, style_of
+from cartella.lexer.page import Page
 from cartella.lexer.qualifiers import Qualifiers
 from cartella.lexer.quantities import Quantities
 from cartella.lexer.reading import Reading, decide
@@ -25,6 +28,7 @@ from cartella.lexer.scales import Scales
 from cartella.lexer.scopes import Scopes
 from cartella.lexer.shorthand import Shorthand
 from cartella.lexer.timeline import Timeline
+from cartella.lexer.tokens import Token
 from cartella.lexer.uncued import Uncued
 from cartella.study.codebook import Codebook
 from cartella.study.cues import Cues
@@ -66,6 +70,7 @@ class Lexer:
             raise UserError(f"{domain.cues_path}: {error}") from None
         self.uncued = Uncued(grammar, pack, self.wordings, Scanner(pack, units))
         self._qualifiers = Qualifiers(grammar, pack, self.wordings)
+        self._pack = pack
         self.knows, self.of_domain = self.shorthand.speller.knows, self.shorthand.speller.of_domain
         self._amount = lru_cache(CACHED_AMOUNTS)(self._read_amount)
 
@@ -93,10 +98,7 @@ class Lexer:
             found += Scales(tokens, marks, grammar, claimed, timeline).labelled()
         page = self.uncued.page(note, tokens)
         self.uncued.add(page, marks, found, claimed)
-        if found and marks["scope"]:
-            scopes = Clauses if grammar.cues.sentences else Scopes
-            scopes(tokens, marks, grammar, found, claimed).apply()
-        self._qualifiers.by_section(page, found)
+        self._qualify(page, marks, found, claimed)
         for mention in found:
             if mention.field in self.wordings and mention.field not in grammar.tuned:
                 self._qualifiers.refine(page, mention)
@@ -104,11 +106,34 @@ class Lexer:
             keep_to_subject(tokens, marks, grammar, found, style)
         else:
             drop_stray_letters(tokens, marks, found)
-        reading = Reading(note, words, tokens, marks, claimed, style)
+        reading = Reading(note, words, tokens, marks, claimed, style, page)
         if grammar.cues.sentences or style != "shorthand":
             reading.expected = after_labels(tokens, marks, grammar)
         decide(reading, found, grammar, timeline)
         return reading
+
+    def _qualify(
+        self, page: Page, marks: Marks, found: list[Candidate], claimed: dict[int, str]
+    ) -> None:
+        if found and marks["scope"]:
+            scopes = Clauses if self.grammar.cues.sentences else Scopes
+            scopes(page.tokens, marks, self.grammar, found, claimed).apply()
+        self._qualifiers.by_section(page, found)
+
+    def qualified(self, reading: Reading, name: str, span: Span) -> Candidate:
+        """What the scopes make of any words, taken as a mention of the field."""
+        mention = reading.page.at_span(name, "", span, "sure")
+        if not (self.wordings[name].of_family or self.wordings[name].sexes):
+            self._qualify(reading.page, reading.marks, [mention], reading.claimed)
+        return mention
+
+    def may_deny(self, tokens: Sequence[Token]) -> bool:
+        """Whether the words have a negation, or say that something is over or normal."""
+        words = f"{self._pack.history.ended_before} {self._pack.history.normal}"
+        negations = self.grammar.negations
+        return not words.strip() or any(
+            not negations.isdisjoint(token.keys) or is_listed(token.word, words) for token in tokens
+        )
 
 
 def _labels(cues: Cues, name: str) -> list[str]:

@@ -22,6 +22,8 @@ def conditions(page: Page, name: str, yes: str, no: str) -> Iterator[Candidate]:
     for hit in strongest([hit for hit in page.hits[name] if hit.term.role in ("name", "absent")]):
         found = page.at_hit(hit, no if hit.term.role == "absent" else yes, hit.term.trust)
         found.broader = hit.term.broader
+        if hit.as_typed:
+            found.doubt()
         # `TC 38,5` is a temperature, and no scan.
         at = hit.past + (page.word(hit.past) == ":")
         short = found.span[1] - found.span[0] <= LONGEST_ACRONYM
@@ -115,4 +117,6 @@ def sex(page: Page, name: str, wording: Wording, sexes: Sexes) -> Iterator[Candi
         # A note that speaks of both may be about a mother and her child.
         if not place and (len(firsts) > 1 or signs[0].sex != sign.sex):
             trust = "likely"
-        yield page.at_span(name, wording.sexes[sign.sex], (sign.start, sign.end), trust)
+        found = page.at_span(name, wording.sexes[sign.sex], (sign.start, sign.end), trust)
+        found.implied = not sign.stated
+        yield found

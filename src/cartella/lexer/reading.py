@@ -7,6 +7,7 @@ from typing import Any
 from cartella.lexer.candidate import ALONE, Candidate, Span
 from cartella.lexer.grammar import Grammar, Marks
 from cartella.lexer.narrative import Style
+from cartella.lexer.page import Page
 from cartella.lexer.timeline import Timeline
 from cartella.lexer.tokens import Token
 from cartella.study.values import normalise
@@ -24,6 +25,7 @@ class Reading:
     marks: Marks
     claimed: dict[int, str]
     style: Style
+    page: Page
     expected: set[int] | None = None
     """Where notes are in sentences, most numbers are nobody's value: these are the others."""
     candidates: dict[str, list[Candidate]] = field(default_factory=dict)

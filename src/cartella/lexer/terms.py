@@ -34,6 +34,8 @@ class Hit:
     past: int
     field: str
     term: Term
+    as_typed: bool = False
+    """Whether it is a short form that the domain writes out as something else."""
 
 
 def strongest(hits: Sequence[Hit]) -> Iterator[Hit]:
@@ -102,16 +104,19 @@ class Terms:
     def find(self, note: str, tokens: Sequence[Token]) -> list[Hit]:
         """In the note's order. A term meets the note as written out, and also as typed."""
         places: defaultdict[int, set[Place]] = defaultdict(set)
-        for words in _spellings(note, tokens):
+        written: set[int] = set()
+        for spelling, words in enumerate(_spellings(note, tokens)):
             for at, (word, first, _) in enumerate(words):
                 for phrase in self._phrases(word):
                     past = self._match(phrase, words, at)
                     if past and (not phrase.acronym or self._is_acronym(note, tokens, first, word)):
+                        if not spelling:
+                            written.update(range(first, past))
                         for slot in self._slots[phrase]:
                             places[slot].add((first, past))
         ordered = {slot: sorted(own) for slot, own in places.items()}
         hits = [
-            Hit(*whole, field, term)
+            Hit(*whole, field, term, tokens[place[0]].listed and place[0] not in written)
             for slot in sorted(ordered)
             for field, term, others in self._terms.get(slot, ())
             if all(other in ordered for other in others)

@@ -32,6 +32,7 @@ class StopWords(Settings):
 class Domain:
     folder: Path
     shared_prompts: Path
+    packaged_prompts: Path
 
     @cached_property
     def codebook(self) -> Codebook:
@@ -136,13 +137,11 @@ class Domain:
     def gold_source(self) -> str:
         return ", ".join(map(str, self.gold_files))
 
-    @property
-    def prompt_folders(self) -> list[Path]:
+    def _by_language(self, prompts: Path) -> list[Path]:
         """Of two files at one path, the first wins. English stands in for a missing language."""
         code = self.codebook.language.primary
         languages = [code] if code == PROMPTS_LANGUAGE else [code, "en"]
-        translated = (self.shared_prompts / one for one in languages)
-        return [self.folder / "prompts", *translated, self.shared_prompts]
+        return [*(prompts / language for language in languages), prompts]
 
     def prompts(self, task: Task) -> Prompts:
         examples = [note for note in self.examples if note.labelled_for(task)]
@@ -155,4 +154,7 @@ class Domain:
             "examples": examples,
         }
         retriever = Retriever(self.plain_entries, examples)
-        return Prompts(task, self.prompt_folders, variables, retriever)
+        folders = [self.folder / "prompts", *self._by_language(self.shared_prompts)]
+        return Prompts(
+            task, folders, variables, retriever, self._by_language(self.packaged_prompts)
+        )

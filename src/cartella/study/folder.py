@@ -112,4 +112,6 @@ class Study:
                 f"{unknown('domain', name, self.domains)} "
                 "A domain is a folder of fixtures/ with a codebook.toml."
             )
-        return Domain(self.root / "fixtures" / name, self.root / "prompts")
+        return Domain(
+            self.root / "fixtures" / name, self.root / "prompts", packaged_root() / "prompts"
+        )

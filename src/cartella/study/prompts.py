@@ -22,6 +22,8 @@ from cartella.tables.text import read_text
 # Notepad adds `.txt` to the name that was typed, hence any run of these endings.
 ENDINGS = re.compile(r"(\.(j2|jinja2?|txt))+$", re.IGNORECASE)
 ROLES = ("system", "user", "assistant")
+# `apply` relies on these, so a study that lacks their files uses the packaged ones.
+ALWAYS_THERE = ("quoted", "quoted_whole")
 STAND_IN = "<the note>"
 LOOKUPS = ("glossary_for", "examples_for")
 # Every model is asked the same, and each request is needed to plan, to send and to report.
@@ -31,7 +33,7 @@ REMEMBERED = 4096
 class PromptSettings(Settings):
     """What a template declares with `{% set name = value %}`, outside any block."""
 
-    strategy: Literal["plain", "grounded", "self_check"] = "plain"
+    strategy: Literal["plain", "grounded", "self_check", "quoted", "quoted_whole"] = "plain"
     omit_empty: bool = False
 
 
@@ -39,10 +41,21 @@ class Prompts:
     """The prompts of one task. Of two folders that hold the same name, the first wins."""
 
     def __init__(
-        self, task: Task, folders: list[Path], variables: Mapping[str, object], retriever: Retriever
+        self,
+        task: Task,
+        folders: list[Path],
+        variables: Mapping[str, object],
+        retriever: Retriever,
+        packaged: list[Path],
     ) -> None:
-        self._folders, self.retriever = folders, retriever
-        self.files: dict[str, Path] = {}
+        self._task, self._folders, self.retriever = task, folders, retriever
+        self._packaged = packaged
+        self.files = {
+            name: path
+            for folder in reversed(packaged)
+            for name, path in _prompt_files(folder / task).items()
+            if name in ALWAYS_THERE
+        }
         for folder in reversed(folders):
             self.files |= _prompt_files(folder / task)
         self._jinja = jinja2.Environment(
@@ -59,7 +72,9 @@ class Prompts:
         self.settings = cache(self._settings)
 
     def _source(self, name: str) -> tuple[str, str, None] | None:
-        for folder in self._folders:
+        # A packaged partial never stands in for one that the study has lost.
+        shipped = Path(name).stem in ALWAYS_THERE
+        for folder in [*self._folders, *self._packaged] if shipped else self._folders:
             if (folder / name).is_file():
                 return read_text(folder / name), str(folder / name), None
         return None
@@ -80,7 +95,14 @@ class Prompts:
 
         try:
             template = self._jinja.get_template(f"{path.parent.name}/{path.name}")
-            blank = {"draft": note, "doubts": [], "worked": [], "first": "", "findings": []}
+            blank: dict[str, object] = {
+                "draft": note,
+                "doubts": [],
+                "worked": [],
+                "first": "",
+                "findings": [],
+            }
+            blank |= {"question": None}
             rest = template.render(blank | shown, note=note, message=message)
         except UserError:
             raise
@@ -115,7 +137,12 @@ class Prompts:
             if isinstance(node, jinja2.nodes.Assign) and isinstance(node.target, jinja2.nodes.Name)
             if node.target.name in PromptSettings.model_fields
         }
-        return validate(PromptSettings, declared, str(self.files[name]))
+        settings = validate(PromptSettings, declared, str(self.files[name]))
+        if settings.strategy.startswith("quoted") and self._task is not Task.EXTRACTION:
+            raise UserError(
+                f"{self.files[name]}: only extraction has the strategy {settings.strategy}."
+            )
+        return settings
 
     def check(self, name: str) -> None:
         """Render without a real note, to find mistakes before any model time is spent."""

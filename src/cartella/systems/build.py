@@ -15,10 +15,13 @@ from cartella.systems.grounded import GroundedExtraction
 from cartella.systems.own import OwnSystem
 from cartella.systems.own_code import OwnCode
 from cartella.systems.prompted import Prompted, SelfChecked
+from cartella.systems.quoted import FindThenJudge
 from cartella.systems.rules import Rules
+from cartella.systems.search_words import search_words_path
 from cartella.systems.settled import GroundedCorrection
 from cartella.systems.system import System
 from cartella.systems.tagged import Tagged
+from cartella.systems.whole_note import WholeNote
 
 
 @dataclass(frozen=True, repr=False)
@@ -53,11 +56,19 @@ def _grounded(recipe: Recipe) -> System:
     return kind(recipe.lexer, recipe.caller)
 
 
+def _quoted(recipe: Recipe) -> System:
+    domain = recipe.lexer.domain.folder.name
+    path = search_words_path(recipe.study, domain, recipe.model.id)
+    return FindThenJudge(recipe.lexer, recipe.caller, path)
+
+
 # By the `strategy` that a prompt declares.
 STRATEGIES: dict[str, Callable[[Recipe], System]] = {
     "plain": lambda recipe: Prompted(recipe.task, recipe.checker, recipe.caller),
     "self_check": lambda recipe: SelfChecked(recipe.task, recipe.checker, recipe.caller),
     "grounded": _grounded,
+    "quoted": _quoted,
+    "quoted_whole": lambda recipe: WholeNote(recipe.checker, recipe.caller),
 }
 
 

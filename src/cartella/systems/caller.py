@@ -46,21 +46,53 @@ class Caller:
 
     def _reply_tokens(self, note: str, schema: dict[str, Any] | None) -> int:
         if schema:
-            tokens = len(note) + TOKENS_PER_FIELD * len(schema["properties"])
+            tokens = len(note) + TOKENS_PER_FIELD * _size(schema)
         else:
             tokens = TOKENS_PER_REWRITTEN_CHARACTER * len(note)
         return BASE_TOKENS + tokens + (self.limits.thinking_tokens if self.thinking else 0)
+
+
+def _size(schema: dict[str, Any]) -> int:
+    """How many values a reply may hold."""
+    return sum(map(_size, schema.get("properties", {}).values())) or 1
 
 
 def ignores_schema(request: Request, reply: Reply) -> bool:
     """Whether a server that enforced the request's schema could not have given this reply."""
     if request.schema is None:
         return False
-    fields = request.schema["properties"]
+    fields = request.schema.get("properties")
+    if not fields or any(field["type"] != "string" for field in fields.values()):
+        return read_json_reply(thoughts_apart(reply), request.schema) is Status.INVALID_JSON
     cells = read_cells(thoughts_apart(reply), fields)
     if isinstance(cells, Status):
         return cells is Status.INVALID_JSON
     return any(value not in fields[name].get("enum", [value]) for name, value in cells.items())
+
+
+def read_json_reply(reply: Reply, schema: dict[str, Any]) -> Any:
+    """What the reply holds, or the `Status` that says why it holds nothing of this schema."""
+    if reply.status is not Status.OK:
+        return reply.status
+    if not reply.content.strip():
+        return Status.EMPTY_REPLY
+    try:
+        written = parse_json(reply.content)
+    except (ValueError, RecursionError):
+        return Status.INVALID_JSON
+    return written if _fits(written, schema) else Status.INVALID_JSON
+
+
+def _fits(value: object, schema: dict[str, Any]) -> bool:
+    """For the strings, arrays and closed objects that our own schemas are made of."""
+    if schema["type"] == "array":
+        return isinstance(value, list) and all(_fits(item, schema["items"]) for item in value)
+    if schema["type"] == "object":
+        known = schema["properties"]
+        if not (isinstance(value, dict) and known.keys() >= value.keys() >= {*schema["required"]}):
+            return False
+        return all(_fits(item, known[key]) for key, item in value.items())
+    return isinstance(value, str) and value in schema.get("enum", [value])
 
 
 def read_cells(reply: Reply, names: Collection[str]) -> dict[str, str] | Status:

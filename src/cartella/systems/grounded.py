@@ -10,7 +10,7 @@ from cartella.lexer.lexer import Lexer
 from cartella.lexer.reading import Reading, cells
 from cartella.study.gold import Note
 from cartella.study.values import normalise
-from cartella.systems.answer import Answer
+from cartella.systems.answer import Answer, By
 from cartella.systems.caller import Caller, read_cells
 from cartella.systems.rules import filled
 from cartella.systems.system import Ask, System
@@ -95,7 +95,13 @@ class GroundedExtraction(System):
                 chosen[name] = offered[value]
         asked = sum(self._size(own[0]) for own in reading.doubts.values())
         sure = sum(self._size(one) for name, one in chosen.items() if name not in reading.doubts)
-        return replace(filled(lexer, reading, chosen), by_model=(asked, asked + sure))
+        answer, fields = filled(lexer, reading, chosen), lexer.codebook.fields
+        judged = {cell for name in reading.doubts for cell in (name, *fields[name].parts)}
+        values = [
+            replace(value, by=By.MODEL) if value.field in judged else value
+            for value in answer.values
+        ]
+        return replace(answer, values=values, by_model=(asked, asked + sure))
 
     def _size(self, one: Candidate) -> int:
         """In cells of the normalised metrics."""

@@ -11,6 +11,7 @@ from cartella.study.roster import RULES_PROMPT
 from cartella.study.tasks import Task
 from cartella.systems.answer import BETWEEN_VALUES, Answer, By, Flag, Kind, Value
 from cartella.systems.flags import note_flags
+from cartella.systems.joining import with_joined
 from cartella.systems.system import Ask, System
 
 # A note's flags must fit in one cell of a spreadsheet.
@@ -42,12 +43,13 @@ def written(text: Draft) -> Answer:
 
 def filled(lexer: Lexer, reading: Reading, chosen: Mapping[str, Candidate]) -> Answer:
     found = {cell[0]: cell for one in chosen.values() for cell in cells(one, lexer.grammar)}
-    fields = {name: found[name][1] for name in lexer.codebook.fields if name in found}
-    evidence = {name: found[name][2] for name in fields}
+    values = with_joined(lexer.codebook, (Value(*cell, By.RULES) for cell in found.values()))
+    fields = {value.field: value.text for value in values}
+    evidence = [value.span for value in values if value.span]
     doubts = [
         Flag(Kind.UNCERTAIN, name, BETWEEN_VALUES.join(one.value for one in options))
         for name, options in reading.doubts.items()
         if name not in reading.conflicts
     ]
-    flags = [*doubts, *note_flags(reading, fields, evidence.values())]
-    return Answer(values=[Value(*found[name], By.RULES) for name in fields], flags=flags)
+    flags = [*doubts, *note_flags(reading, fields, evidence)]
+    return Answer(values=values, flags=flags)

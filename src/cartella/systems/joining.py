@@ -1,0 +1,25 @@
+"""Derive a joined field from its parts, and its parts from it."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from cartella.study.codebook import Codebook
+from cartella.systems.answer import Value
+
+
+def with_joined(codebook: Codebook, values: Iterable[Value]) -> list[Value]:
+    """In the codebook's order. A value that is there is never replaced."""
+    found = {value.field: value for value in values}
+    for name, field in codebook.fields.items():
+        whole = found.get(name)
+        numbers = field.read(whole.text, codebook) if whole and field.parts else None
+        if whole and isinstance(numbers, tuple):
+            for part, number in zip(field.parts, numbers, strict=False):
+                found.setdefault(part, replace(whole, field=part, text=f"{number:f}"))
+        elif field.parts and all(part in found for part in field.parts):
+            parts = [found[part] for part in field.parts]
+            edges = [edge for part in parts for edge in part.span or ()]
+            text = field.kind.join(field, [part.text for part in parts])
+            span = (min(edges), max(edges)) if edges else None
+            found[name] = replace(parts[0], field=name, text=text, span=span)
+    return [found[name] for name in codebook.fields if name in found]

@@ -1,0 +1,62 @@
+"""The words by which a model would look for each field, kept in a file that a user can mend."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Literal
+
+from cartella.study.codebook import Codebook
+from cartella.study.folder import Study
+from cartella.tables.records import Settings, read_toml
+from cartella.tables.text import read_text, write_text
+
+HEADER = """\
+# A model wrote these from the codebook alone. `quoted` shows it each passage that has one.
+# Add the words that it missed, and delete those that waste its time. Your changes are kept.
+# A field whose description changes gets a further entry, and the words of all its entries count.
+version = 1
+"""
+
+
+class Entry(Settings):
+    name: str
+    description: str = ""
+    words: tuple[str, ...] = ()
+
+
+class SearchWords(Settings):
+    version: Literal[1] = 1
+    fields: tuple[Entry, ...] = ()
+
+    def by_field(self, codebook: Codebook) -> dict[str, list[str]]:
+        words: dict[str, list[str]] = {}
+        for entry in self.fields:
+            if entry.name in codebook.fields:
+                words.setdefault(entry.name, []).extend(entry.words)
+        return words
+
+    def covers(self, codebook: Codebook, name: str) -> bool:
+        asked = name, codebook.fields[name].description
+        return any((entry.name, entry.description) == asked for entry in self.fields)
+
+
+def search_words_path(study: Study, domain: str, model: str) -> Path:
+    if study.packaged:
+        return study.store_dir / "search_words" / domain / f"{model}.toml"
+    return study.root / "fixtures" / domain / "search_words" / f"{model}.toml"
+
+
+def read_search_words(path: Path) -> SearchWords:
+    return read_toml(path, SearchWords) if path.exists() else SearchWords()
+
+
+def add_search_words(path: Path, codebook: Codebook, words: Mapping[str, Sequence[str]]) -> None:
+    """Only ever adds to the file, so that a user's words and comments stay."""
+    text = read_text(path).rstrip("\r\n") + "\n" if path.exists() else HEADER
+    for name, own in words.items():
+        keys = {"name": name, "description": codebook.fields[name].description, "words": own}
+        lines = (
+            f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in keys.items()
+        )
+        text += "\n[[fields]]\n" + "".join(lines)
+    write_text(path, text)
