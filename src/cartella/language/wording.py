@@ -48,6 +48,8 @@ class Term:
 @dataclass(frozen=True)
 class Wording:
     terms: list[Term]
+    subject: str
+    """Its description, without the words that a note need not have."""
     unit: str = ""
     """The unit that its words give it."""
     prefer: Preference = ""
@@ -93,7 +95,7 @@ class Describer:
         for text in guesses:
             if words := self._telling(split(text), spec):
                 slots = tuple((word,) for word in words)
-                terms.append(Term(slots, trust="unlikely", given=True))
+                terms.append(Term(slots, "name", "unlikely"))
         return replace(wording, terms=terms)
 
     def _described(self, name: str, spec: Field) -> Wording:
@@ -106,6 +108,7 @@ class Describer:
         entries = [self._thesaurus.concepts[concept] for concept in concepts]
         wording = Wording(
             terms,
+            " ".join(self._telling(names[0] if names else own, spec)) or spec.description or name,
             unit=unit,
             prefer=self._preference(said),
             of_family=any(is_listed(word, self._words.family) for word in said),

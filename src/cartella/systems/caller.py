@@ -84,7 +84,9 @@ def read_json_reply(reply: Reply, schema: dict[str, Any]) -> Any:
 
 
 def _fits(value: object, schema: dict[str, Any]) -> bool:
-    """For the strings, arrays and closed objects that our own schemas are made of."""
+    """For the few types that our own schemas are made of."""
+    if schema["type"] == "boolean":
+        return isinstance(value, bool)
     if schema["type"] == "array":
         return isinstance(value, list) and all(_fits(item, schema["items"]) for item in value)
     if schema["type"] == "object":

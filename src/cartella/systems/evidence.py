@@ -87,7 +87,9 @@ def _disagreements(lexer: Lexer, reading: Reading, values: list[Value]) -> Itera
             if name not in kept:
                 if lexer.codebook.fields[name].normalised:
                     yield Flag(Kind.MISSED, name, value)
-            elif chosen.exact and spans[name][0] < chosen.span[1] and chosen.span[0] < spans[name][1]:
+            elif (
+                chosen.exact and spans[name][0] < chosen.span[1] and chosen.span[0] < spans[name][1]
+            ):
                 continue  # the same number, converted and then rounded in another way
             elif not _is_same(lexer, name, value, kept[name]):
                 yield Flag(Kind.CONFLICT, name, f"{kept[name]}{BETWEEN_VALUES}{value}")

@@ -1,7 +1,7 @@
 """The words by which a model would look for each field, kept in a file that a user can mend."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -20,6 +20,8 @@ version = 1
 
 class Entry(Settings):
     name: str
+    value: str = ""
+    """The category's value that the words point to. With none, they point to the field."""
     description: str = ""
     words: tuple[str, ...] = ()
 
@@ -29,15 +31,16 @@ class SearchWords(Settings):
     fields: tuple[Entry, ...] = ()
 
     def by_field(self, codebook: Codebook) -> dict[str, list[str]]:
+        """Without the fields and values that have left the codebook."""
         words: dict[str, list[str]] = {}
         for entry in self.fields:
-            if entry.name in codebook.fields:
+            field = codebook.fields.get(entry.name)
+            if field and entry.value in ("", *field.values):
                 words.setdefault(entry.name, []).extend(entry.words)
         return words
 
-    def covers(self, codebook: Codebook, name: str) -> bool:
-        asked = name, codebook.fields[name].description
-        return any((entry.name, entry.description) == asked for entry in self.fields)
+    def covers(self, wanted: Entry) -> bool:
+        return any(entry.model_copy(update={"words": ()}) == wanted for entry in self.fields)
 
 
 def search_words_path(study: Study, domain: str, model: str) -> Path:
@@ -50,11 +53,11 @@ def read_search_words(path: Path) -> SearchWords:
     return read_toml(path, SearchWords) if path.exists() else SearchWords()
 
 
-def add_search_words(path: Path, codebook: Codebook, words: Mapping[str, Sequence[str]]) -> None:
+def add_search_words(path: Path, entries: Sequence[Entry]) -> None:
     """Only ever adds to the file, so that a user's words and comments stay."""
     text = read_text(path).rstrip("\r\n") + "\n" if path.exists() else HEADER
-    for name, own in words.items():
-        keys = {"name": name, "description": codebook.fields[name].description, "words": own}
+    for entry in entries:
+        keys = entry.model_dump(exclude_defaults=True) | {"words": entry.words}
         lines = (
             f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in keys.items()
         )
