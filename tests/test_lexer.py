@@ -8,8 +8,8 @@ import pytest
 from helpers import edit
 
 from cartella.errors import UserError
-from cartella.lexer.lexer import Lexer
 from cartella.language.numerals import Numerals
+from cartella.lexer.lexer import Lexer
 from cartella.scoring.fields import field_metrics
 from cartella.scoring.words import word_metrics
 from cartella.study.folder import Study

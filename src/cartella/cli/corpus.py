@@ -35,7 +35,10 @@ def apply(
         ),
     ] = None,
     prompt: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The model's prompt. Default: grounded.")
+        str | None,
+        typer.Option(
+            metavar="NAME", help="The model's prompt. Default: quoted, or grounded for correction."
+        ),
     ] = None,
     host: Host = None,
     id_column: IdColumn = None,

@@ -31,7 +31,7 @@ Extractor = Annotated[
         metavar="TAG", help="A model, rules, tagger:NAME or system:NAME. Default: as for apply."
     ),
 ]
-Prompt = Annotated[str | None, typer.Option(metavar="NAME", help="Default: grounded.")]
+Prompt = Annotated[str | None, typer.Option(metavar="NAME", help="Default: quoted.")]
 AnswersFile = Annotated[
     Path | None, typer.Option(help="Values that are already extracted, in place of --model.")
 ]

@@ -10,7 +10,7 @@ from cartella.study.folder import Study
 from cartella.study.roster import RULES, RULES_PROMPT, TAGGER, Model
 from cartella.study.tasks import Task
 
-DEFAULT_PROMPT = "grounded"
+DEFAULT_PROMPTS = {Task.EXTRACTION: "quoted", Task.CORRECTION: "grounded"}
 WAYS_OUT = "Run it on dev and `cartella freeze --again`, or name a --model and --prompt."
 
 
@@ -57,11 +57,11 @@ def choose_source(
         raise UserError("--prompt needs a --model to send it to.")
     else:
         source = _frozen(study, domain, task) or Source(RULES, RULES_PROMPT, by_default=True)
-    # Without cue lists, most values would be missed, and the table would not show it.
+    # With only a codebook the rules miss what is worded unusually, and the table would not show it.
     if source.by_default and not (domain.cues_path.exists() and domain.cues.cues):
         raise UserError(
-            f"{domain.cues_path}: is missing or has no cues, so the rules know too little. "
-            "Add them, name a model, or use the rules as they are with --model rules."
+            f"{domain.cues_path}: is missing or has no cues, and no choice is frozen. "
+            "Name a --model, which needs only the codebook, or use the rules with --model rules."
         )
     return source
 
@@ -71,7 +71,7 @@ def _named(study: Study, domain: Domain, task: Task, tag: str, prompt: str | Non
     if others and model.id != tag:
         names = ", ".join(one.id for one in (model, *others))
         raise UserError(f"the roster has {tag} more than once. Name one of: {names}.")
-    if not (own := model.prompts(task, [DEFAULT_PROMPT])):
+    if not (own := model.prompts(task, [DEFAULT_PROMPTS.get(task, "")])):
         able = f"{TAGGER}:NAME" if task is Task.NER else "a model"
         raise UserError(f"{model.tag} cannot do {task}. As --model, name {able} or rules.")
     if not model.prompted:
@@ -80,7 +80,7 @@ def _named(study: Study, domain: Domain, task: Task, tag: str, prompt: str | Non
             raise UserError(f"{who} no --prompt. Drop it, or name another --model.")
         return Source(model, own[0])
     known = domain.prompts(task).files
-    if (prompt := prompt or DEFAULT_PROMPT) not in known:
+    if (prompt := prompt or own[0]) not in known:
         raise UserError(unknown(f"{task} prompt", prompt, known))
     return Source(model, prompt)
 

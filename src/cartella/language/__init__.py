@@ -1,1 +1,1 @@
-"""What belongs to a language and to no domain: one component to a file, with its words beside it."""
+"""What belongs to a language and to no domain: its components, and their words."""

@@ -47,7 +47,7 @@ class Ages:
         if in_years and quantity.start < REACH and self._opening.fullmatch(before):
             return "sure"
         if self._weak_before.search(before):
-            return "unlikely" if in_years else None
+            return "unlikely"
         if in_years and (quantity.start < REACH or self._opening.fullmatch(before)):
             return "likely"
         return "unlikely" if in_years else None

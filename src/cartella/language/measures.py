@@ -7,10 +7,20 @@ from decimal import ROUND_DOWN, ROUND_HALF_UP, Decimal
 from enum import IntEnum
 
 from cartella.language.quantities import Quantity
-from cartella.language.units import DAY, PER_VOLUME, TIME, VOLUME, WEEK, Unit, Units
+from cartella.language.units import (
+    DAY,
+    PER_TIME,
+    PER_VOLUME,
+    RATES,
+    TIME,
+    VOLUME,
+    WEEK,
+    Unit,
+    Units,
+)
 from cartella.study.codebook import Field
 
-# Of a converted number that has no end to its decimals, so many digits are kept.
+# Of a converted number with endless decimals, so many digits are kept; of a time, two decimals.
 DIGITS = 4
 
 
@@ -43,7 +53,13 @@ class Measure:
         """`implied` is the unit that the field's words give, for one that declares none."""
         declared = field.units or {implied: Decimal(1)}
         named = ((units.named(unit), worth) for unit, worth in declared.items())
-        return cls(field, tuple((unit, worth) for unit, worth in named if unit))
+        own = [(unit, worth) for unit, worth in named if unit]
+        per_minute = Unit(PER_TIME, Decimal(1) / 60)
+        if own and own[0][0].dimension in RATES:
+            own.append((per_minute, Decimal(1)))
+        elif own and own[0][0] == per_minute:
+            own += [(Unit(rate), Decimal(1)) for rate in RATES]
+        return cls(field, tuple(own))
 
     @property
     def dimension(self) -> str:
@@ -123,7 +139,7 @@ class Measure:
         if self.field.kind.fractional:
             if not amount.converted and len(number.as_tuple().digits) <= 2 * DIGITS:
                 return number
-            places = max(DIGITS - 1 - number.adjusted(), 0)
+            places = 2 if self.dimension == TIME else max(DIGITS - 1 - number.adjusted(), 0)
             exact = len(number.normalize().as_tuple().digits) <= 2 * DIGITS
             return number.normalize() if exact else round(number, places).normalize()
         if self.dimension == TIME:

@@ -109,6 +109,7 @@ class Descriptions(Settings):
     ordinary: str = ""
     alternatives: str = ""
     remarks: str = ""
+    including: str = ""
     empty: str = ""
     moments: str = ""
     date: str = ""
@@ -131,8 +132,10 @@ class Concept(Settings):
     kinds: str = ""
     absent: str = ""
     unlike: str = ""
+    levels: str = ""
     unit: str = ""
     done: bool = False
+    site: bool = False
 
 
 class Concepts(Settings):

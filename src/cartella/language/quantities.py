@@ -21,7 +21,8 @@ FIGURE = re.compile(
     r"""
     (?<!\d) (?: (?P<date> [0-3]?\d (?P<by>[./-]) [01]?\d (?P=by) (?:19|20)?\d\d
                           | [12]\d{3} - [01]\d - [0-3]\d | [0-2]?\d : [0-5]\d ) (?!\d)
-    | (?P<grouped> [1-9]\d{0,2} (?: (?P<mark>[.,']) \d{3} (?: (?P=mark) \d{3} )* | (?:\ \d{3})? \ 000 ) )
+    | (?P<grouped> [1-9]\d{0,2} (?: (?P<mark>[.,']) \d{3} (?: (?P=mark) \d{3} )*
+                                  | (?:\ \d{3})? \ 000 ) )
       (?P<decimals> (?!(?P=mark)) [.,] \d\d? )? (?!\d)
     | (?P<plain> \d+ (?: [.,] \d+ )? | (?<![\w.,)]) \. \d+ ) )
     | (?P<word> [a-z]+ (?: (?<=ty) - [a-z]+ )? )
@@ -96,6 +97,7 @@ class Scanner:
 
     def _quantity(self, text: str, flat: str, match: re.Match[str]) -> Quantity | None:
         start, end = match.span()
+        numbers: tuple[Decimal, ...]
         if word := match["word"]:
             number, size = self._spelt(word, text[start:end].rstrip("abc").isupper())
             numbers, end = () if number is None else (Decimal(number),), start + size

@@ -10,6 +10,7 @@ from cartella.study.values import fold
 
 # Shorter words keep their endings: too many of them differ in nothing else.
 SHORTEST_STEMMED = 4
+LOOSE_STEM = 6
 WORD = re.compile(r"\*?(?:[^\W\d_]|[\u0300-\u036f])+\*?|[0-9]+")
 
 
@@ -32,8 +33,13 @@ class Thesaurus:
             for concept, entry in self.concepts.items()
             for name in (concept, *phrases(entry.same))
         }
+        self._by_words = {
+            _loosely(name): concept for name, concept in self._by_name.items() if len(name) > 1
+        }
         self.measurements = frozenset(
-            name[0] for name, concept in self._by_name.items() if self.concepts[concept].unit
+            name[0]
+            for name, concept in self._by_name.items()
+            if name and self.concepts[concept].unit
         )
         """The first stem of each name of something that is measured."""
 
@@ -58,7 +64,8 @@ class Thesaurus:
 
     def concept(self, words: Sequence[str]) -> str:
         """The concept that has this name, or ""."""
-        return self._by_name.get(self.key(words), "")
+        key = self.key(words)
+        return self._by_name.get(key) or self._by_words.get(_loosely(key), "")
 
     def names(self, concept: str) -> list[str]:
         return [concept, *phrases(self.concepts[concept].same)]
@@ -74,6 +81,11 @@ class Thesaurus:
                 seen.add(narrower)
                 yield from self.names(narrower)
                 yield from self._kinds(self.concepts[narrower], seen)
+
+
+def _loosely(key: tuple[str, ...]) -> tuple[str, ...]:
+    """`coscienza alterata` is `alterazione della coscienza`."""
+    return tuple(sorted(stem[:LOOSE_STEM] for stem in key))
 
 
 @cache

@@ -12,6 +12,8 @@ from cartella.language.text import any_of, flatten
 
 TIME, TEMPERATURE, VOLUME, PER_VOLUME = "time", "temperature", "volume", "/volume"
 YEAR, WEEK, DAY = Decimal(31557600), Decimal(604800), Decimal(86400)
+# Beats or breaths: a note may write either as `/min`.
+PER_TIME, RATES = "/time", ("rate", "breaths")
 POWERS = {"\u00b3": 3, "\u2076": 6, "\u2079": 9}
 # `x10^3`, `10e9`, `x10³`, `x 1000`; and `x103`, whose raised 3 was lost in an export.
 POWER_OF_TEN = (
@@ -59,7 +61,7 @@ class Units:
         self._multiplier = re.compile(rf" ?(?:{POWER_OF_TEN}|(?P<word>{words})\b)")
         self._above = re.compile(rf"[ -]?(?:(?P<unit>{simple})|(?:{self._counted})(?= ?/))")
         self._below = re.compile(
-            rf"\.? ?/ ?(?:1[.,]73 ?)?(?P<unit>{simple})|(?<=[a-z]) ?(?P<hundred>%)"
+            rf"\.? ?/ ?(?:1[.,]73 ?|1 ?(?=h))?(?P<unit>{simple})|(?<=[a-z]) ?(?P<hundred>%)"
         )
         self._unknown = re.compile(r" ?[^\W\d_]{1,6}/[^\W\d_]{1,4}\b")
 

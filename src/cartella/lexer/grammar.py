@@ -19,6 +19,7 @@ from cartella.study.values import fold
 Marks = defaultdict[str, list[Match[Any]]]
 """By role, each in the note's order."""
 USUAL = FieldRules()
+STATED = ("first", "highest", "lowest")
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,8 +92,8 @@ class Grammar:
         self.prefers = {
             name: wording.prefer
             for name, wording in untuned.items()
-            if wording.prefer in ("first", "highest", "lowest")
-            and codebook.fields[name].kind.ordered
+            if wording.prefer in (STATED if codebook.fields[name].kind.ordered else STATED[:1])
+            if name not in self.denials
             if "prefer" not in self.rules[name].model_fields_set
         }
         """Which of several values counts, where a description says so."""

@@ -8,11 +8,11 @@ from itertools import product
 
 from cartella.errors import UserError
 from cartella.hashing import fingerprint
+from cartella.language.descriptions import wording_of
 from cartella.language.pack import pack_of
 from cartella.language.quantities import Scanner
 from cartella.language.text import is_listed
 from cartella.language.units import Units
-from cartella.language.wording import Describer
 from cartella.lexer.amounts import amount
 from cartella.lexer.candidate import Candidate, Span
 from cartella.lexer.clauses import Clauses
@@ -52,10 +52,9 @@ class Lexer:
         entries = [*domain.glossary.entries, *vocabulary.entries]
         pack, fields = pack_of(self.codebook.language.primary), self.codebook.fields
         units = Units(pack.units, (unit for field in fields.values() for unit in field.units))
-        describer = Describer(pack, units)
         self.wordings = {
-            name: describer.wording(
-                name, field, _labels(cues, name), (search_words or {}).get(name, ())
+            name: wording_of(
+                name, field, pack, units, _labels(cues, name), (search_words or {}).get(name, ())
             )
             for name, field in fields.items()
         }
@@ -71,6 +70,9 @@ class Lexer:
         self.uncued = Uncued(grammar, pack, self.wordings, Scanner(pack, units))
         self._qualifiers = Qualifiers(grammar, pack, self.wordings)
         self._pack = pack
+        self._sex_fields = {
+            name for name in fields.keys() - grammar.tuned if self.wordings[name].sexes
+        }
         self.knows, self.of_domain = self.shorthand.speller.knows, self.shorthand.speller.of_domain
         self._amount = lru_cache(CACHED_AMOUNTS)(self._read_amount)
 
@@ -117,7 +119,11 @@ class Lexer:
     ) -> None:
         if found and marks["scope"]:
             scopes = Clauses if self.grammar.cues.sentences else Scopes
+            # A word such as `fumatore` gives the sex, even where it is denied.
+            sexes = [mention for mention in found if mention.field in self._sex_fields]
+            found[:] = [mention for mention in found if mention.field not in self._sex_fields]
             scopes(page.tokens, marks, self.grammar, found, claimed).apply()
+            found += sexes
         self._qualifiers.by_section(page, found)
 
     def qualified(self, reading: Reading, name: str, span: Span) -> Candidate:

@@ -23,6 +23,7 @@ from cartella.study.cues import Trust
 TELLING = ("rate", "temperature", "breaths")
 # With a unit of these it may be the field's, where no name says whose it is.
 SUGGESTIVE = ("length", "pressure")
+DAY_AND_MONTH = re.compile(r"0\d/\d\d?(?!\d)|\d\d?/0\d(?!\d)")
 YEAR = re.compile(r"(19|20)\d\d")
 
 
@@ -83,7 +84,8 @@ class NamedNumbers:
     def _after(self, page: Page, hit: Hit, wording: Wording) -> Iterator[Candidate]:
         """The first number, and where the most recent counts, those that follow it."""
         measure, passed, more = self._measures[hit.field], 0, False
-        for at, strange in self._walker.ahead(page, hit):
+        series = wording.prefer in ("recent", "highest", "lowest")
+        for at, strange in self._walker.ahead(page, hit, series=series):
             quantity = page.quantity_at.get(at)
             if not quantity or quantity.follows or (quantity.glued and at != hit.past):
                 continue
@@ -92,6 +94,8 @@ class NamedNumbers:
             if self._says_when(page, quantity, measure):
                 passed += 1
                 continue
+            if self._in_a_list(page, hit) and quantity.following and wording.pair is None:
+                quantity = quantity.following
             found = self._values(page, hit.field, wording, quantity, hit)
             if more:
                 yield from (_trusted(candidate, "likely") for candidate in found)
@@ -108,7 +112,7 @@ class NamedNumbers:
             for candidate in found[:1]:
                 candidate.first, candidate.direct = hit.first, direct
             yield from (_trusted(candidate, trust, named) for candidate in found)
-            more = bool(found) and wording.prefer in ("recent", "highest", "lowest")
+            more = bool(found) and series
             if found and not more:
                 return
             if not (found or (quantity.unit and direct)):
@@ -135,6 +139,8 @@ class NamedNumbers:
         """As the first number does in `Hb dopo 3 giorni 9` and `Hb nel 2019 9`."""
         if quantity.unit:
             return quantity.unit.dimension == TIME and measure.dimension not in ("", TIME)
+        if DAY_AND_MONTH.match(page.note, quantity.start):
+            return True
         before = page.word(page.place(quantity.start, quantity.end)[0] - 1)
         is_year = YEAR.fullmatch(page.note, quantity.start, quantity.end)
         return bool(is_year) and (before == "(" or self._thesaurus.is_small(before))
@@ -176,9 +182,7 @@ class NamedNumbers:
         """`12.000 globuli bianchi`, `38 °C di febbre`, `III NYHA`, `5ª giornata`."""
         linked = self._thesaurus.is_small(page.word(hit.first - 1))
         linked = linked and not self._walker.is_join(page, hit.first - 1)
-        quantity = page.quantity_before.get(hit.first - linked) or page.quantity_before.get(
-            hit.past
-        )
+        quantity = page.quantity_before.get(hit.first - linked) or page.in_quantities.get(hit.first)
         if not quantity or quantity.glued or quantity.follows or hit.term.role != "name":
             return []
         at = page.place(quantity.start, quantity.end)[0]
@@ -194,10 +198,10 @@ class NamedNumbers:
 
     def _by_unit(self, page: Page, name: str, wording: Wording) -> Iterator[Candidate]:
         measure, paired = self._measures[name], wording.pair is not None
-        dimension, named = measure.dimension, bool(page.hits[name])
+        dimension = measure.dimension
         alone = sum(other.dimension == dimension for other in self._measures.values()) == 1
         telling = dimension in TELLING and alone
-        if not (paired or telling or dimension in SUGGESTIVE or (named and dimension == TIME)):
+        if not (paired or telling or dimension in SUGGESTIVE or dimension == TIME):
             return
         for quantity in page.quantities:
             unit = quantity.unit
@@ -206,7 +210,7 @@ class NamedNumbers:
                 continue
             if not (fits or (paired and quantity.link == "/" and not unit)):
                 continue
-            if dimension == TIME and unit != measure.units[0][0]:
+            if dimension == TIME and unit not in (own for own, _ in measure.units):
                 continue
             trust: Trust = "unlikely"
             if paired or telling:

@@ -16,6 +16,7 @@ from cartella.study.cues import Trust
 
 # In tokens, from a field's name: how far a value is sure, and how far it is still taken.
 CLOSE, FAR = 4, 12
+MOST_HITS = 50
 
 
 def conditions(page: Page, name: str, yes: str, no: str) -> Iterator[Candidate]:
@@ -52,12 +53,15 @@ class Categories:
                 (gap, near) for near in around if (gap := self._gap(page, hit, near)) is not None
             ]
             gap, anchor = min(gaps, key=lambda pair: pair[0], default=(None, None))
-            if trust := self._trust(page, hit, wording, gap, anchor, named=bool(anchors)):
+            if trust := self._trust(page, hit, wording, gap, anchor):
                 used.update(filter(None, [anchor]))
                 yield page.at_hit(hit, hit.term.value, trust)
         for hit in anchors:
             if hit not in used and inside.isdisjoint(range(hit.first, hit.past)):
                 yield page.at_hit(hit, "", hit.term.trust)
+
+    def _is_named(self, page: Page, name: str) -> bool:
+        return any(hit.term.role != "value" for hit in page.hits[name][:MOST_HITS])
 
     def _gap(self, page: Page, hit: Hit, anchor: Hit) -> int | None:
         """How many words part the two, if one sentence holds both. A comma counts for several."""
@@ -78,8 +82,6 @@ class Categories:
         wording: Wording,
         gap: int | None,
         anchor: Hit | None,
-        *,
-        named: bool,
     ) -> Trust | None:
         if hit.term.trust != "sure":
             return "unlikely"
@@ -87,7 +89,8 @@ class Categories:
             return "sure" if gap is not None and gap <= CLOSE else "likely"
         word = page.word(hit.past - 1)
         if gap is None or anchor is None:
-            return "unlikely" if named and not wording.grades and len(word) > 1 else None
+            is_word = not wording.grades and len(word) > 1
+            return "unlikely" if is_word and self._is_named(page, hit.field) else None
         if wording.grades or (len(word) == 1 and hit.past - hit.first == 1):
             # A digit or a letter is a grade only right beside its name, and with no unit.
             quantity = page.quantity_at.get(hit.first)

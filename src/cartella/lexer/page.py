@@ -49,9 +49,12 @@ class Page:
         return {self.place(found.start, found.past)[1]: found for found in self.quantities}
 
     @cached_property
-    def in_quantities(self) -> set[int]:
-        places = (self.place(found.start, found.past) for found in self.quantities if found.unit)
-        return {at for place in places for at in range(*place)}
+    def in_quantities(self) -> dict[int, Quantity]:
+        """Those with a unit, by each of their tokens."""
+        measured = (found for found in self.quantities if found.unit)
+        return {
+            at: found for found in measured for at in range(*self.place(found.start, found.past))
+        }
 
     @cached_property
     def shouted(self) -> bool:

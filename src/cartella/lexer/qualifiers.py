@@ -1,4 +1,4 @@
-"""What the language says of a mention beyond the scopes: its section, its past, and nearby doubt."""
+"""Qualify a mention beyond the scopes: by its section, its past, and a negation near it."""
 
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
@@ -99,9 +99,7 @@ class Qualifiers:
             mention.span = min(edges), max(edges)
             if denied:
                 mention.doubt()
-        elif marks and not denied:
-            mention.doubt()
-        elif (
+        elif (marks and not denied) or (
             habit and not denied and any(is_listed(page.word(at), words.never) for at in after[:2])
         ):
             mention.doubt()

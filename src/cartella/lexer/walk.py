@@ -29,8 +29,11 @@ class Walker:
         words = pack.descriptions
         self._expected = f"{words.small} {words.empty} {words.moments} {pack.units.between}"
 
-    def ahead(self, page: Page, hit: Hit) -> Iterator[tuple[int, int]]:
-        """Each word and number after the name, with the unexpected words before it."""
+    def ahead(self, page: Page, hit: Hit, *, series: bool = False) -> Iterator[tuple[int, int]]:
+        """Each word and number after the name, with the unexpected words before it.
+
+        In a `series`, each number starts the count again.
+        """
         strange, again = 0, page.named[hit.field]
         for at in range(hit.past, min(hit.past + LONGEST_WALK, len(page.tokens))):
             token = page.tokens[at]
@@ -38,7 +41,9 @@ class Walker:
                 return
             if token.kind != MARK:
                 yield at, strange
-            if token.word == ",":
+            if series and at in page.quantity_at:
+                strange = 0
+            elif token.word == ",":
                 strange += COMMA
             elif token.kind == WORD and at not in again and at not in page.in_quantities:
                 if self.is_label(page, at):

@@ -109,7 +109,9 @@ class Inquirer:
                     return mention
             elif found := (yield from self._unread(mention, text)):
                 return found
-        return None
+        # The language reads an age or a sex better than a small model, unless that finds another.
+        wording = self._lexer.wordings[name]
+        return self._reading.chosen.get(name) if wording.is_age or wording.sexes else None
 
     def _shown(self, mention: Candidate) -> str:
         """A number as the note has it, since the rules do the converting."""

@@ -144,7 +144,7 @@ class FindThenJudge(System):
 
 
 def _doubt(reading: Reading, name: str, judged: Candidate | None, *, unread: bool) -> Flag | None:
-    """A value on which the rules and the model agree needs no person. A conflict has its own flag."""
+    """What the rules and the model agree on needs no person. A conflict has its own flag."""
     proposed = reading.chosen.get(name)
     values = list(dict.fromkeys(candidate.value for candidate in (judged, proposed) if candidate))
     if name in reading.conflicts or (judged and proposed and len(values) == 1):

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Hashable, Iterator
 from decimal import Decimal
-from itertools import islice
+from itertools import islice, pairwise
 
 from cartella.language.dates import dates_in
 from cartella.language.measures import Fit
@@ -37,7 +37,7 @@ def places(page: Page, quote: str) -> list[Span]:
     pieces = re.findall(r"[^\W\d_]+|\d+|\S", flat)
     # An apostrophe may stand for an accent. Two numbers stay two.
     pattern = re.escape(pieces[0])
-    for before, piece in zip(pieces, pieces[1:], strict=False):
+    for before, piece in pairwise(pieces):
         alike = before[-1].isdigit() == piece[0].isdigit() and (before + piece).isalnum()
         pattern += (r"'?\s+" if alike else r"'??\s*") + re.escape(piece)
     found = re.finditer(_edge(flat[0], "(?<!{})") + pattern + _edge(flat[-1], "(?!{})"), page.flat)

@@ -67,7 +67,7 @@ def refusal(lexer: Lexer, reading: Reading, name: str, normal: Hashable | None) 
 
 
 def _where_named(lexer: Lexer, reading: Reading, name: str, normal: Hashable) -> Finding | None:
-    """The rules could read no value where the note names the category, so they have no objection."""
+    """The note names the category and the rules read no value, so they have no objection."""
     field = lexer.codebook.fields[name]
     if not field.values or name in reading.chosen or not (leads := reading.leads.get(name)):
         return None
