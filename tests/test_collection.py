@@ -12,20 +12,20 @@ def collect(*args):
     return [line.partition("::")[2] for line in result.outlines if "::" in line]
 
 
-def test_a_family_is_its_models_by_23_prompts_grouped_by_model(study, server):
+def test_a_family_is_its_models_by_25_prompts_grouped_by_model(study, server):
     cases = collect("-k", "qwen3")
     assert "test_extraction[qwen3-8b-field_desc]" in cases
-    assert [case.split("-")[1] for case in cases] == ["8b"] * 23 + ["14b"] * 23 + ["32b"] * 23
+    assert [case.split("-")[1] for case in cases] == ["8b"] * 25 + ["14b"] * 25 + ["32b"] * 25
     assert server.seen == []
 
 
 @pytest.mark.parametrize(
     ("args", "count"),
     [
-        (["-k", "small"], 8 * 23),
-        (["-m", "tiny and extraction"], 3 * 10),
-        (["-m", "gpt-oss"], 23),
-        (["--model", "Qwen3:8B", "--model", "qwen3-8b", "--model", "hf.co/a/b:Q4"], 2 * 23),
+        (["-k", "small"], 8 * 25),
+        (["-m", "tiny and extraction"], 3 * 12),
+        (["-m", "gpt-oss"], 25),
+        (["--model", "Qwen3:8B", "--model", "qwen3-8b", "--model", "hf.co/a/b:Q4"], 2 * 25),
         (["--prompt", "complete", "-k", "mistral"], 2 * 2),
     ],
 )

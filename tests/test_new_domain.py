@@ -43,7 +43,9 @@ def sent(own, task, name, **shown):
 
 def all_words(own):
     repair = {"first": "x", "findings": [Flag(kind, "", "x") for kind in Kind]}
-    texts = (sent(own, task, one, **repair) for task in PROMPTED for one in own.prompts(task).files)
+    prompts = ((task, name) for task in PROMPTED for name in own.prompts(task).files)
+    # The instructions of `quoted` are English in every language.
+    texts = (sent(own, task, name, **repair) for task, name in prompts if "quoted" not in name)
     return set(re.findall(r"[^\W\d_]{3,}", " ".join(texts).lower()))
 
 
@@ -58,6 +60,11 @@ def test_no_prompt_has_a_word_of_the_italian_ones():
         *("notas", "triaje", "pulso", "latidos", "disnea", "ahogo", "medico", "apellido"),
         "json",
     }
+
+
+def test_quoted_has_its_examples_in_english():
+    assert "Passage: x" in sent(domain(), Task.EXTRACTION, "quoted")
+    assert "Fields:" in sent(domain(), Task.EXTRACTION, "quoted_whole")
 
 
 def test_a_model_is_told_the_words_that_a_condition_is_read_with():

@@ -58,7 +58,7 @@ def test_a_wheel_writes_the_same_study_and_ships_nothing_private(tmp_path):
     listing = subprocess.check_output(
         [*PYTEST, "--collect-only"], cwd=tmp_path / "new", env=env, text=True
     )
-    assert "437 tests collected" in listing
+    assert "475 tests collected" in listing
     assert {path.name.partition("-")[0] for path in site.iterdir()} == {"cartella"}
     assert (site / "cartella/report/templates/page.css").is_file()
     assert (site / "cartella/web/static/words/it.json").is_file()

@@ -94,7 +94,8 @@ def run_race(
     prompts: list[str],
     show: Callable[[str], None],
 ) -> RaceOutcome:
-    known = study.domain(options.domain).prompts(task).files
+    available = study.domain(options.domain).prompts(task)
+    known = available.files
     for name in prompts:
         if name not in known:
             raise UserError(unknown(f"{task} prompt", name, known))
@@ -102,7 +103,7 @@ def run_race(
     if not models:
         # A tagger has learnt from the dev notes, so it takes part only by name.
         wanted = [RULES, *(model for model in wanted if not model.tagger)]
-    names = dict.fromkeys(prompts or known)
+    names = dict.fromkeys(prompts or available.listed)
     cells = [Cell(task, model, name) for model in wanted for name in model.prompts(task, names)]
     if not cells or (task is Task.NER and not models):
         needs = "--model tagger:NAME" if task is Task.NER else f"a model and a {task} prompt"

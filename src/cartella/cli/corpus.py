@@ -36,9 +36,7 @@ def apply(
     ] = None,
     prompt: Annotated[
         str | None,
-        typer.Option(
-            metavar="NAME", help="The model's prompt. Default: quoted, or grounded for correction."
-        ),
+        typer.Option(metavar="NAME", help="Default: quoted; for correction, grounded."),
     ] = None,
     host: Host = None,
     id_column: IdColumn = None,

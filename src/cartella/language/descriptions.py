@@ -127,7 +127,7 @@ class _Reader:
         return words[0] if len(words) > 1 and self._words.head == "first" else ""
 
     def _is_finding(self, name: Name) -> bool:
-        """Whether it is a known thing that can stand alone, unlike an organ, a moment or a quality."""
+        """Whether it is known and can stand alone, unlike an organ, a moment or a quality."""
         concept, word = name[0].concept, fold(name[0].words[0])
         common = len(name[0].words) == 1 and is_listed(
             word, f"{self._words.moments} {self._words.qualities}"

@@ -210,7 +210,7 @@ class NamedNumbers:
                 continue
             if not (fits or (paired and quantity.link == "/" and not unit)):
                 continue
-            if dimension == TIME and unit not in (own for own, _ in measure.units):
+            if dimension == TIME and unit not in [own for own, _ in measure.units]:
                 continue
             trust: Trust = "unlikely"
             if paired or telling:

@@ -19,8 +19,8 @@ class Page:
         """By field, without those inside a phrase that means something else."""
         self.named: defaultdict[str, set[int]] = defaultdict(set)
         """By field, the tokens of its hits."""
-        hidden = {
-            (hit.field, at)
+        self.hidden = hidden = {
+            (hit.field, at): hit
             for hit in hits
             if hit.term.role == "unlike"
             for at in range(hit.first, hit.past)

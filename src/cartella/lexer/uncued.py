@@ -28,6 +28,7 @@ class Uncued:
     ) -> None:
         self._grammar, self._wordings, self.scanner = grammar, wordings, scanner
         fields = grammar.codebook.fields
+        self._cued = {cue.field for cue in grammar.cues.cues if cue.words}
         self.measures = {
             name: Measure.of(field, scanner.units, wordings[name].unit)
             for name, field in fields.items()
@@ -55,6 +56,8 @@ class Uncued:
         self, page: Page, marks: Marks, found: list[Candidate], claimed: dict[int, str]
     ) -> None:
         """Add to the cues' candidates those that they have not found already."""
+        if page.hidden:
+            found[:] = self._without_hidden(page, marks, found)
         cued: defaultdict[tuple[str, int], list[Candidate]] = defaultdict(list)
         for candidate in found:
             for at in range(candidate.first, candidate.past):
@@ -69,6 +72,10 @@ class Uncued:
             rivals = {old for at in own for old in cued.get((new.field, at), ())}
             if any((new.field, at) in barred for at in places):
                 continue
+            # The vocabulary leaves `FA 120 U/l` as typed, so the cues pass it over on purpose.
+            token = page.tokens[new.first]
+            if new.field in self._cued and token.listed and not token.text:
+                continue
             if self._wins(new, rivals, [claimed.get(at) for at in own]):
                 added.append(new)
                 beaten |= rivals
@@ -76,6 +83,19 @@ class Uncued:
             if new.live and new.field not in self._grammar.worded:
                 claimed.update(dict.fromkeys(range(*page.place(*new.span)), new.field))
         found[:] = [old for old in found if old not in beaten] + _settled(added, self._grammar)
+
+    def _without_hidden(self, page: Page, marks: Marks, found: list[Candidate]) -> list[Candidate]:
+        """The cue `Hb` does not find `Hb glicata`, which means something else."""
+        inside = {
+            (cue.field, first)
+            for first, past, _, cue in (*marks["label"], *marks["words"])
+            if cue and cue.field not in self._grammar.tuned
+            if (longer := page.hidden.get((cue.field, first)))
+            if past <= longer.past and past - first < longer.past - longer.first
+        }
+        return [
+            candidate for candidate in found if (candidate.field, candidate.first) not in inside
+        ]
 
     def _wins(self, new: Candidate, rivals: set[Candidate], claims: list[str | None]) -> bool:
         if new.field in self._grammar.tuned:

@@ -79,7 +79,8 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     config, state = metafunc.config, metafunc.config.stash[STATE]
     state.collected = True
     domain, task = state.study.domain(config.option.domain), _task(metafunc.definition)
-    prompts = domain.prompts(task).files
+    available, named = domain.prompts(task), [*config.option.prompt, *config.option.keyword.split()]
+    prompts = [name for name in available.files if name in available.listed or name in named]
     pairs = [
         pytest.param(name, prompt, marks=[getattr(pytest.mark, one) for one in _labels(model)])
         for name, model in _models(config).items()

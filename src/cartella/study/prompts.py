@@ -56,8 +56,14 @@ class Prompts:
             for name, path in _prompt_files(folder / task).items()
             if name in ALWAYS_THERE
         }
-        for folder in reversed(folders):
-            self.files |= _prompt_files(folder / task)
+        own = {
+            name: path
+            for folder in reversed(folders)
+            for name, path in _prompt_files(folder / task).items()
+        }
+        self.files |= own
+        self.listed = list(own)
+        """The study's own. A packaged one runs only if named, so that upgrades add no case."""
         self._jinja = jinja2.Environment(
             loader=jinja2.FunctionLoader(self._source),
             undefined=jinja2.StrictUndefined,

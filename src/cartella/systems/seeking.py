@@ -4,7 +4,8 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 
-from cartella.lexer.amounts import formatted
+from cartella.language.measures import Fit
+from cartella.lexer.amounts import formatted, written
 from cartella.lexer.candidate import ALONE, Candidate, Span
 from cartella.lexer.lexer import Lexer
 from cartella.lexer.narrative import ANOTHER_SUBJECT
@@ -17,6 +18,8 @@ from cartella.systems.answer import Kind
 LEAST_QUOTED = 0.8
 STEM = 5
 LONGEST_NAME = 3
+# In tokens.
+SHORT_NOTE = 40
 
 
 @dataclass(frozen=True, repr=False)
@@ -53,6 +56,7 @@ def seek(lexer: Lexer, reading: Reading, name: str, value: str) -> Finding:
         refusal(lexer, reading, name, normal)
         or _among_candidates(lexer, reading, name, normal)
         or _where_named(lexer, reading, name, normal)
+        or _by_unit(lexer, reading, name, normal)
         or _as_typed(lexer, reading, name, normal)
     )
 
@@ -96,6 +100,20 @@ def _among_candidates(
     return Finding("" if sure else Kind.UNCERTAIN, value, span)
 
 
+def _by_unit(lexer: Lexer, reading: Reading, name: str, normal: Hashable) -> Finding | None:
+    """A number that no name points to, but that its unit turns into the value."""
+    measure = lexer.uncued.measures.get(name)
+    if not (measure and measure.units and isinstance(normal, Decimal)):
+        return None
+    for at, quantity in sorted(reading.page.quantity_at.items()):
+        # A cue list that was tuned for the field also knows which numbers are of no field.
+        taken = reading.claimed.get(at) or (at in reading.claimed and name in lexer.grammar.tuned)
+        if not taken and measure.follows(normal, quantity) is Fit.UNIT:
+            value = written(normal, lexer.grammar.rules[name])
+            return Finding(Kind.UNCERTAIN, value, (quantity.start, quantity.end))
+    return None
+
+
 def _as_typed(lexer: Lexer, reading: Reading, name: str, normal: Hashable) -> Finding:
     """A value that no cue points to stands, flagged, unless its place is something else's."""
     flag = Kind.NOT_IN_NOTE
@@ -114,6 +132,8 @@ def _as_typed(lexer: Lexer, reading: Reading, name: str, normal: Hashable) -> Fi
 def _may_be(lexer: Lexer, reading: Reading, name: str, at: int) -> bool:
     """A long note has a 2 somewhere. So there a number needs its label before it, or its unit."""
     if reading.expected is None or reading.tokens[at].kind != NUMBER or at in reading.expected:
+        return True
+    if reading.style == "shorthand" and len(reading.tokens) <= SHORT_NOTE:
         return True
     units = lexer.grammar.units[name]
     return any(one.word in units for one in reading.tokens[at + 1 : at + 2])
