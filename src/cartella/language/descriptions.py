@@ -114,8 +114,9 @@ class _Reader:
             name = self._namer.name(other)
             if not name or is_listed(fold(other[0]), timing):
                 continue
-            if len(names[0]) == 1 and len(name) > 1 and not self._is_finding(names[0]):
-                names[0] = self._namer.name([*first, *(w for p in name[1:] for w in p.words)])
+            _, *tail = (word for piece in name for word in piece.words)
+            if len(names[0]) == 1 and tail and not self._is_finding(names[0]):
+                names[0] = self._namer.name([*first, *tail])
             elif len(name) == 1 and not self._is_finding(name) and (head := self._head(names[0])):
                 # In `edemi periferici o degli arti` the second shares the head of the first.
                 name = self._namer.name([head, *other])

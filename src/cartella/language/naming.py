@@ -95,6 +95,8 @@ class Namer:
         entry = self._concepts.get(piece.concept)
         if entry and entry.absent:
             yield Term((tuple(phrases(entry.absent)),), "absent", trust)
+        if entry and entry.hints and self._field.kind.deniable:
+            yield Term((tuple(phrases(entry.hints)),), trust="unlikely")
         if entry and entry.levels and self._field.numeric:
             yield Term((tuple(phrases(entry.levels)),), trust="likely")
         if len(piece.words) == 1 and _is_long(word := piece.words[0]):

@@ -133,6 +133,7 @@ class Concept(Settings):
     absent: str = ""
     unlike: str = ""
     levels: str = ""
+    hints: str = ""
     unit: str = ""
     done: bool = False
     site: bool = False
