@@ -1,3 +1,3 @@
 """Benchmark local language models and prompts on short, noisy clinical notes."""
 
-__version__ = "0.7.0"
+__version__ = "0.8.0"
