@@ -178,6 +178,7 @@ FORMATS = {
     "Downstream figures": ["downstream.VERSION"],
     "Codebook, glossary and roster": ["study.Codebook", "study.Glossary", "study.Roster"],
     "Cue lists and vocabulary": ["study.Cues", "study.Vocabulary"],
+    "Search words": ["systems.SearchWords"],
     "Stop words": ["study.StopWords"],
     "Tagger presets": ["taggers.Presets"],
     "Form wording": ["desk.Wording"],

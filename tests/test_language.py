@@ -38,6 +38,11 @@ READINGS = {
     "Il padre, un uomo di 80 anni, sta bene.": "",
     # Numbers and units
     "Hb 112 g/L, poi Hb 9,1 g/dl": "hb=11.2",
+    "creatinina 177 µmol/l": "creat=2.002",
+    "Hb 9 e mezzo": "hb=9.5",
+    "Fratellino di 2 anni con febbre.": "",
+    "Ricovero previsto per il 10/10/2024.": "",
+    "TC non necessaria. Diabete: nessuno.": "tc=no;diabete=no",
     "Hb glicata 7,1%": "",
     "GB 8,2 x10^3/µL": "gb=8200",
     "leucociti 12.300/mmc": "gb=12300",
@@ -55,6 +60,8 @@ IN_ENGLISH = {
     "78M with AF, denies fever or cough.": "age=78;sex=male;af=yes;fever=no",
     "A 64-year-old woman, afebrile. Quit smoking.": "age=64;sex=female;fever=no;smoking=former",
     "Mother had atrial fibrillation. Never smoked.": "smoking=never",
+    "Foley 16 F placed. Lives with 80-year-old mother.": "",
+    "Smoker, quit 2015. Seen by Dr Jones, she advised rest.": "smoking=former",
     "Possible AF. Awaiting CT.": "",
     "CT was negative. Platelets 250,000/mm3 for 3 years.": "ct=yes;platelets=250",
 }
@@ -90,7 +97,8 @@ def test_english(root, note):
 @pytest.mark.parametrize(
     ("note", "flag"),
     [
-        ("creatinina 180 µmol/l", "implausible: creat=180 µmol/l"),
+        ("creatinina 20 ml/min", "implausible: creat=20 ml/min"),
+        ("Stick urine: leucociti 500", "uncertain: gb=500"),
         ("Non è chiaro da quando abbia febbre", "uncertain: febbre=sì"),
         ("GB 12,5", "uncertain: gb=12500"),
         ("NYHA II, poi di nuovo NYHA IV", "conflict: nyha=2 | 4"),

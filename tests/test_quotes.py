@@ -36,6 +36,8 @@ def check(lexer, note, name, value, quote):
         ("Ha ormai settantadue anni.", "eta", "72", "settantadue anni", "72"),
         ("Serie bianca 8,2 x10^3", "gb", "8200", "8,2 x10^3", "8200"),
         ("Serie bianca 8,2 x10^9/L", "gb", "8200", "bianca 8,2", "8200"),
+        ("Serie bianca 8,2 x 10³/µL", "gb", "8200", "8,2 x 10³/µL", "8200"),
+        ("Filtro a 120 umol/L", "creat", "1.36", "120 umol/L", "1.36"),
         ("Pigmento 98 g/L", "hb", "9.8", "98 g/L", "9.8"),
         ("Arriva il 3 aprile 2021", "ingresso", "2021-04-03", "il 3 aprile 2021", "03/04/2021"),
         ("Parto a 38+4", "eg", "38+4", "a 38+4", "38+4"),
@@ -77,6 +79,9 @@ def test_one_that_does_not_is_withheld(own, note, name, value, quote):
         ("Il padre è diabetico.", "diabete", "sì", "diabetico"),
         ("Il padre ha gli zuccheri alti.", "diabete", "sì", "zuccheri alti"),
         ("Senza scottare mai.", "febbre", "sì", "scottare"),
+        ("Omero di destra", "lato", "sinistro", "Omero di destra"),
+        ("Operata 30 anni fa", "eta", "30", "30 anni"),
+        ("vomito 2 episodi", "sesso", "2", "2 episodi"),
         ("Creatinina 3,1", "hb", "3.1", "3,1"),
     ],
 )
@@ -84,6 +89,19 @@ def test_the_rules_object_with_a_flag_and_withhold_nothing(own, note, name, valu
     applied, flags = check(own, note, name, value, quote)
     assert applied.fields[name] == value
     assert "disputed" in flags
+
+
+@pytest.mark.parametrize(
+    ("note", "name", "value", "quote"),
+    [
+        ("Alvo regolare, diuresi attiva.", "diabete", "no", "diuresi attiva"),
+        ("Nega tosse.", "diabete", "no", "Nega"),
+        ("Antibiotico IV.", "nyha", "4", "IV"),
+    ],
+)
+def test_a_quote_that_could_be_about_anything_is_flagged(own, note, name, value, quote):
+    applied, flags = check(own, note, name, value, quote)
+    assert (applied.fields[name], flags) == (value, {"uncertain"})
 
 
 def test_of_a_quotes_places_the_one_that_supports_the_value_counts(own):

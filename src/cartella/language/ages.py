@@ -29,15 +29,25 @@ class Ages:
                 continue
             before = sentence_before(flat, quantity.start, REACH)
             labelled = quantity.unit is None and self._label.search(before)
-            if not quantity.spelt and (labelled or self._bare.match(flat, quantity.end)):
+            # `Temp 99 F` is no woman of 99.
+            bare = self._bare.match(flat, quantity.end) and self._opening.fullmatch(before)
+            if not quantity.spelt and (labelled or bare):
                 quantity = replace(quantity, unit=Unit(TIME, YEAR), past=quantity.end)
             is_time = quantity.unit and quantity.unit.dimension == TIME
             if is_time and (trust := self._trust(flat, quantity, before)):
                 yield quantity, trust
 
+    def is_no_age(self, flat: str, quantity: Quantity) -> bool:
+        """Whether it says how long, or how long ago."""
+        before = sentence_before(flat, quantity.start, REACH)
+        return bool(self._never_before.search(before)) or self.is_ago(flat, quantity)
+
+    def is_ago(self, flat: str, quantity: Quantity) -> bool:
+        return bool(self._never_after.match(flat, (quantity.whole or quantity).past))
+
     def _trust(self, flat: str, quantity: Quantity, before: str) -> Trust | None:
         past = (quantity.whole or quantity).past
-        if self._never_before.search(before) or self._never_after.match(flat, past):
+        if self.is_no_age(flat, quantity):
             return None
         if self._sure_after.match(flat, past) or self._label.search(before):
             return "likely" if self._weak_before.search(before) else "sure"

@@ -13,6 +13,7 @@ DAY, YEAR = r"[0-3]?\d(?:°|st|nd|rd|th)?", r"(?:19|20)\d\d"
 SHAPES = re.compile(
     rf"""(?<![\w.,/])(?=(
         [0-3]?\d (?P<by>[./-]) [01]?\d (?P=by) (?:19|20)?\d\d
+        | [01]?\d / [123]\d / (?:19|20)?\d\d
         | {YEAR} - [01]\d - [0-3]\d
         | {DAY} [ /.-]? (?:[a-z]{{2}}\ )? [a-z]{{3,10}} [.,]? [ /.-]? (?:[a-z]{{2,3}}\ )? {YEAR}
         | {DAY} (?P<apart>[/-]) [a-z]{{3,10}} (?P=apart) \d\d
@@ -22,10 +23,19 @@ SHAPES = re.compile(
 )
 
 
+def _day(text: str, codebook: Codebook) -> date | None:
+    """Day first. In English, `03/25/2024` can only have its month first."""
+    day = read_date(text, codebook)
+    if day is None and codebook.language.primary == "en" and text.count("/") == 2:
+        month, number, year = text.split("/")
+        return read_date(f"{number}/{month}/{year}", codebook)
+    return day
+
+
 def dates_in(flat: str, codebook: Codebook) -> Iterator[tuple[tuple[int, int], date]]:
     past = 0
     for match in SHAPES.finditer(flat):
-        day = read_date(match[1], codebook) if match.start() >= past else None
+        day = _day(match[1], codebook) if match.start() >= past else None
         if day and day.year >= EARLIEST_YEAR:
             past = match.end(1)
             yield match.span(1), day

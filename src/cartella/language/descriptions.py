@@ -30,7 +30,7 @@ def wording_of(
     terms = list(wording.terms)
     for text in (*field.synonyms, *labels, *field.details[:1]):
         for term in namer.terms(namer.pieces(split(text))):
-            terms.append(replace(term, given=text in field.synonyms and term.trust == "sure"))
+            terms.append(replace(term, given=text not in field.details and term.trust == "sure"))
     for text in guesses:
         if pieces := namer.name(split(text)):
             terms.append(
@@ -63,6 +63,8 @@ class _Reader:
             self._terms(own),
             " ".join(word for piece in subject for word in piece.words) or self._name,
             unit=self._unit,
+            molar_mass=things[0].molar_mass if things and len(subject) == 1 else None,
+            sampled=self._says(words.samples),
             prefer=next((way for way in PREFERENCES if self._says(getattr(words, way))), ""),
             of_family=self._says(words.family),
             of_relative=self._says(" ".join(self._pack.words.sets.get("relative", ()))),
@@ -103,9 +105,9 @@ class _Reader:
         """`febbre o febbricola` is two names, and so is `fegato o milza ingranditi`."""
         either = self._words.alternatives
         words = split(clause.replace("/", f" {either.partition(' ')[0]} "))
-        words[1:] = takewhile(
-            lambda word: not is_listed(fold(word), self._words.remarks), words[1:]
-        )
+        # In `indicare se ha la tosse` the `se` comes before the name, and is no remark on it.
+        start = next((at for at, word in enumerate(words) if self._is_telling(word)), 0)
+        words = list(takewhile(lambda word: not self._is_remark(word), words[start:]))
         runs = groupby(words, lambda word: is_listed(fold(word), either))
         first, *others = [list(run) for is_either, run in runs if not is_either] or [[]]
         timing = f"{self._pack.history.past} {self._words.ongoing}"
@@ -122,6 +124,12 @@ class _Reader:
                 name = self._namer.name([head, *other])
             names.append(name)
         return names
+
+    def _is_remark(self, word: str) -> bool:
+        return is_listed(fold(word), self._words.remarks)
+
+    def _is_telling(self, word: str) -> bool:
+        return not (self._is_remark(word) or is_listed(fold(word), self._words.instructions))
 
     def _head(self, name: Name) -> str:
         words = [word for piece in name for word in piece.words]
@@ -165,7 +173,14 @@ class _Reader:
             # Not every stroke is a `previous_stroke`, though to deny any is to deny that one.
             terms = [_at_most_likely(term) if len(term.slots) == 1 else term for term in terms]
         for name in (first, own):
-            terms += namer.parts(name)
+            parts = namer.parts(name)
+            # A known name says which piece of its description is the head.
+            named = len(own) == 1 and own[0].concept and self._field.kind.deniable
+            terms += (
+                [replace(term, trust="unlikely") for term in parts if term.role == "name"]
+                if named
+                else parts
+            )
             if self._field.kind.found_by == "date":
                 dated = [p for p in name if not is_listed(fold(p.words[0]), self._words.date)]
                 terms += namer.terms(dated)

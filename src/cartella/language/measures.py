@@ -8,16 +8,22 @@ from enum import IntEnum
 
 from cartella.language.quantities import Quantity
 from cartella.language.units import (
+    BY_AMOUNT,
+    BY_CHARGE,
+    BY_MASS,
     DAY,
+    FAHRENHEIT,
     PER_TIME,
     PER_VOLUME,
     RATES,
+    TEMPERATURE,
     TIME,
     VOLUME,
     WEEK,
     Unit,
     Units,
 )
+from cartella.language.wording import Wording
 from cartella.study.codebook import Field
 
 # Of a converted number with endless decimals, so many digits are kept; of a time, two decimals.
@@ -47,11 +53,11 @@ class Measure:
     field: Field
     units: tuple[tuple[Unit, Decimal], ...]
     """Each unit that the field takes, with its worth in the field's own."""
+    molar_mass: Decimal | None
 
     @classmethod
-    def of(cls, field: Field, units: Units, implied: str = "") -> "Measure":
-        """`implied` is the unit that the field's words give, for one that declares none."""
-        declared = field.units or {implied: Decimal(1)}
+    def of(cls, field: Field, units: Units, wording: Wording) -> "Measure":
+        declared = field.units or {wording.unit: Decimal(1)}
         named = ((units.named(unit), worth) for unit, worth in declared.items())
         own = [(unit, worth) for unit, worth in named if unit]
         per_minute = Unit(PER_TIME, Decimal(1) / 60)
@@ -59,7 +65,7 @@ class Measure:
             own.append((per_minute, Decimal(1)))
         elif own and own[0][0] == per_minute:
             own += [(Unit(rate), Decimal(1)) for rate in RATES]
-        return cls(field, tuple(own))
+        return cls(field, tuple(own), wording.molar_mass)
 
     @property
     def dimension(self) -> str:
@@ -75,7 +81,7 @@ class Measure:
 
     def is_guess(self, amount: Amount, quantity: Quantity) -> bool:
         """Whether the note leaves open which unit, or which mark for decimals, it means."""
-        if amount.fit is Fit.ODD or (amount.fit is Fit.BARE and amount.converted):
+        if quantity.loose or amount.fit is Fit.ODD or (amount.fit is Fit.BARE and amount.converted):
             return True
         either = sum(map(self.field.plausible, quantity.numbers)) > 1
         return either and self.field.kind.fractional and not amount.converted
@@ -104,13 +110,28 @@ class Measure:
         if not (unit and self.units):
             yield from self._bare(numbers, quantity)
             return
+        if unit.dimension == FAHRENHEIT and self.dimension == TEMPERATURE:
+            yield Amount(round((numbers[0] - 32) * 5 / 9, 1), Fit.UNIT, converted=True)
+        unit = self._bridged(unit)
         alike = [pair for pair in self.units if pair[0].dimension == unit.dimension]
         if alike:
             own, worth = min(alike, key=lambda pair: pair[0].worth != unit.worth)
             factor = unit.worth / own.worth * worth
             yield from (Amount(number * factor, Fit.UNIT, factor != 1) for number in numbers)
-        if not unit.known or (alike and unit.dimension != TIME):
+        # A mole is an equivalent only for some ions.
+        ionic = not alike and {unit.dimension, self.dimension} == {BY_AMOUNT, BY_CHARGE}
+        if ionic or not unit.known or (alike and unit.dimension != TIME):
             yield from (Amount(number, Fit.ODD) for number in numbers)
+
+    def _bridged(self, unit: Unit) -> Unit:
+        """In the field's own dimension, where the substance's molar mass leads there."""
+        if not self.molar_mass or any(own.dimension == unit.dimension for own, _ in self.units):
+            return unit
+        if (unit.dimension, self.dimension) == (BY_AMOUNT, BY_MASS):
+            return Unit(BY_MASS, unit.worth * self.molar_mass)
+        if (unit.dimension, self.dimension) == (BY_MASS, BY_AMOUNT):
+            return Unit(BY_AMOUNT, unit.worth / self.molar_mass)
+        return unit
 
     def _bare(self, numbers: list[Decimal], quantity: Quantity) -> Iterator[Amount]:
         factors = [Decimal(1), *(worth for _, worth in self.units if worth != 1)]
@@ -123,6 +144,8 @@ class Measure:
             factors = list(dict.fromkeys(scaled))
         elif self.units and self.units[0][0].dimension == "share" and 0 < numbers[0] < 1:
             factors.append(Decimal(100))
+        elif not self.units and self.field.range and self.field.range[0] >= 100:
+            factors.append(Decimal(1000))  # a count in thousands, or grams in kilograms
         for factor in factors:
             yield from (Amount(number * factor, Fit.BARE, factor != 1) for number in numbers)
 
@@ -140,7 +163,7 @@ class Measure:
             if not amount.converted and len(number.as_tuple().digits) <= 2 * DIGITS:
                 return number
             places = 2 if self.dimension == TIME else max(DIGITS - 1 - number.adjusted(), 0)
-            exact = len(number.normalize().as_tuple().digits) <= 2 * DIGITS
+            exact = len(number.normalize().as_tuple().digits) <= DIGITS + 1
             return number.normalize() if exact else round(number, places).normalize()
         if self.dimension == TIME:
             # An age is in completed years. The last digits of a third must not cost a whole one.

@@ -54,6 +54,10 @@ class Namer:
         if self._field.kind.found_by != "date":
             timeless = [piece for piece in kept if not self._is_one_of(piece, self._words.moments)]
             kept = timeless or (kept if self._field.kind.deniable else [])
+        elif all(self._is_one_of(piece, self._words.date) for piece in kept):
+            kept = pieces  # `data della diagnosi`
+        if self._field.numeric and len(kept) > 1:
+            kept = [piece for piece in kept if not self._is_one_of(piece, self._words.grades)]
         if len(kept) in (0, len(pieces)):
             return kept
         return self.pieces([word for piece in kept for word in piece.words])
@@ -117,7 +121,7 @@ class Namer:
         if len(pieces) < 2:
             return []
         if self._field.kind.deniable:
-            return self._heads(pieces)
+            return self._heads(pieces, split_name=whole)
         if self._field.numeric and whole:
             # `emoglobina` alone is another measurement than `emoglobina glicata`.
             pieces = [p for p in pieces if not (p.concept and self._concepts[p.concept].unit)]
@@ -130,13 +134,18 @@ class Namer:
             return self.terms([piece], "likely" if len(piece.words) > 1 else "unlikely")
         return [Term((self.slot(piece),), "anchor", "unlikely")]
 
-    def _heads(self, pieces: list[Piece]) -> list[Term]:
+    def _is_site(self, piece: Piece) -> bool:
+        return bool(piece.concept) and self._concepts[piece.concept].site
+
+    def _heads(self, pieces: list[Piece], *, split_name: bool) -> list[Term]:
         """A condition's head, and each known thing in its name that is no part of the body."""
         head, terms = pieces[0 if self._words.head == "first" else -1], []
         for piece in pieces:
             entry = self._concepts.get(piece.concept)
-            is_site = entry is not None and entry.site
-            if entry and not is_site and len(piece.words) > 1:
+            is_site = self._is_site(piece)
+            # With no part of the body beside it, a known head is likely the thing itself.
+            likely = piece is head and not split_name and not any(map(self._is_site, pieces))
+            if entry and not is_site and (len(piece.words) > 1 or likely):
                 terms += self.terms(
                     [piece], "likely" if piece is head else "unlikely", broader=True
                 )

@@ -76,6 +76,7 @@ class OneSex(Settings):
 
 class SexWords(Settings):
     names: tuple[str, ...] = ()
+    others: tuple[str, ...] = ()
     male: OneSex = OneSex()
     female: OneSex = OneSex()
 
@@ -109,9 +110,11 @@ class Descriptions(Settings):
     ordinary: str = ""
     alternatives: str = ""
     remarks: str = ""
+    instructions: str = ""
     including: str = ""
     empty: str = ""
     moments: str = ""
+    samples: str = ""
     date: str = ""
     sides: str = "/"
     first: str = ""
@@ -135,6 +138,7 @@ class Concept(Settings):
     levels: str = ""
     hints: str = ""
     unit: str = ""
+    molar_mass: Decimal | None = None
     done: bool = False
     site: bool = False
 

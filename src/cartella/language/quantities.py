@@ -8,9 +8,10 @@ from functools import lru_cache
 from cartella.language.numerals import Numerals
 from cartella.language.pack import Pack
 from cartella.language.text import any_of, flatten
-from cartella.language.units import Unit, Units
+from cartella.language.units import TEMPERATURE, TIME, YEAR, Unit, Units
 
 LONGEST_NUMBER, LONGEST_ROW = 15, 10
+MONTH, METRE, KILOGRAM = Unit(TIME, YEAR / 12), Unit("length"), Unit("mass", Decimal(1000))
 ROMAN = {
     numeral: number
     for number, numeral in enumerate(
@@ -51,6 +52,8 @@ class Quantity:
     glued: bool = False
     """To a word before it, as in `B12` or `Hb8`."""
     bound: bool = False
+    loose: bool = False
+    """Whether its `whole` is one reading of two, as that of `38 e 5` is."""
     minus: bool = False
     hyphen: bool = False
     """Whether its minus touches a word, as in `BE-3` or `COVID-19`."""
@@ -119,9 +122,9 @@ class Scanner:
         timed = ordinal and self.units.unit_at(flat, ordinal.end())
         if unit := timed or self.units.unit_at(flat, quantity.end):
             quantity.past, quantity.unit = unit
-            if half := self._half.match(flat, quantity.past):
-                more = (numbers[0] + Decimal("0.5"),)
-                quantity.whole = replace(quantity, end=half.end(), past=half.end(), numbers=more)
+        if half := self._half.match(flat, quantity.past):
+            more = (numbers[0] + Decimal("0.5"),)
+            quantity.whole = replace(quantity, end=half.end(), past=half.end(), numbers=more)
         return quantity
 
     def _digits(self, match: re.Match[str]) -> tuple[Decimal, ...]:
@@ -161,13 +164,11 @@ class Scanner:
             quantity.glued = quantity.minus = False
         else:
             self._take_unit_before(flat, quantity, last.past)
-        large, small = last.unit, quantity.unit
-        if large and small and (link in ("e", "+") or not gap):
-            part = quantity.numbers[0] * small.worth / large.worth
-            if large.dimension == small.dimension and small.worth < large.worth and part < 1:
-                total = (last.numbers[0] + part,)
-                last.whole = replace(last, end=quantity.end, past=quantity.past, numbers=total)
-                last.whole.link, last.whole.following, quantity.follows = "", None, True
+        if (link in ("e", "+") or not gap) and (part := _fraction(last, quantity, link)):
+            total = (last.numbers[0] + part,)
+            last.whole = replace(last, end=quantity.end, past=quantity.past, numbers=total)
+            last.whole.link, last.whole.following, quantity.follows = "", None, True
+            last.loose = not last.unit
 
     def _take_unit_before(self, flat: str, quantity: Quantity, floor: int) -> None:
         """`kg 20`, `anni 29`. One letter there is more often a word than a unit."""
@@ -177,3 +178,25 @@ class Scanner:
         if written and len(written[1]) > 1 and written[1] not in self._words.names:
             quantity.unit = self.units.named(written[1])
             quantity.glued = quantity.glued and not quantity.unit
+
+
+def _fraction(large: Quantity, small: Quantity, link: str) -> Decimal | None:
+    """What the second number adds to the first: `2 anni e 6 mesi`, `3 kg e 400`, `38°5`."""
+    amount, digits = small.numbers[0], small.end - small.start
+    if large.numbers[0] % 1 or amount % 1:
+        return None
+    # In `2aa 3m` the m is no metre.
+    unit = MONTH if large.unit == Unit(TIME, YEAR) and small.unit == METRE else small.unit
+    if large.unit and unit and large.unit.dimension == unit.dimension:
+        part = amount * unit.worth / large.unit.worth
+        return part if unit.worth < large.unit.worth and part < 1 else None
+    if unit or small.spelt or link == "+":
+        return None
+    if large.unit == KILOGRAM:
+        return amount / 1000 if digits == 3 and link else None
+    degrees = large.unit == Unit(TEMPERATURE) and large.past == small.start
+    return (
+        amount / 10
+        if digits == 1 and (degrees or (link and not large.unit and large.numbers[0] > 30))
+        else None
+    )

@@ -14,6 +14,8 @@ TIME, TEMPERATURE, VOLUME, PER_VOLUME = "time", "temperature", "volume", "/volum
 YEAR, WEEK, DAY = Decimal(31557600), Decimal(604800), Decimal(86400)
 # Beats or breaths: a note may write either as `/min`.
 PER_TIME, RATES = "/time", ("rate", "breaths")
+FAHRENHEIT = "fahrenheit"
+BY_MASS, BY_AMOUNT, BY_CHARGE = "mass/volume", "amount/volume", "charge/volume"
 POWERS = {"\u00b3": 3, "\u2076": 6, "\u2079": 9}
 # `x10^3`, `10e9`, `x10³`, `x 1000`; and `x103`, whose raised 3 was lost in an export.
 POWER_OF_TEN = (

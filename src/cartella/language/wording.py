@@ -29,7 +29,7 @@ class Term:
     broader: bool = False
     """Whether it names more than the field does, so that to deny it is to deny the field."""
     given: bool = False
-    """Whether the user gave it as a synonym."""
+    """Whether the user gave it, as a synonym or a cue's label."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,9 @@ class Wording:
     """Its description, without the words that a note need not have."""
     unit: str = ""
     """The unit that its words give it."""
+    molar_mass: Decimal | None = None
+    sampled: bool = False
+    """Whether its words say what it is measured in, such as urine."""
     prefer: Preference = ""
     of_family: bool = False
     """Whether it is about the patient's family history."""

@@ -63,7 +63,9 @@ class Clauses(Scopes):
             # A comma in brackets ends nothing.
             if self._ends(reach, at) and not (depth and word == ","):
                 break
-            for one in self._starting.get(at, ()):
+            here = self._starting.get(at, [])
+            # One word may name two fields, as `febbre` does a condition and a temperature.
+            for one in [mention for mention in here if mention.field in reach.fields] or here:
                 own = one.field in reach.fields
                 if listing and (not own or (parted and (reach, one.past) in self._spared)):
                     return covered

@@ -105,6 +105,8 @@ def names(
         last = at
         while last < at + 2 and wordy(last) and tokens[last].word in particles and wordy(last + 1):
             last += 1
+        if wordy(last + 2) and _is_double_barrelled(note, *tokens[last : last + 3]):
+            last += 2
         if wordy(last) and _may_be_name(tokens[last], grammar):
             span = tokens[at].start, tokens[last].end
             if span[1] - span[0] > LONGEST_SURNAME:
@@ -117,6 +119,12 @@ def names(
             if normalise(grammar.codebook, cue.field, value) is not None:
                 found.append(Candidate(cue.field, value, first, last + 1, span, cue, cue.trust))
     return found
+
+
+def _is_double_barrelled(note: str, first: Token, dash: Token, second: Token) -> bool:
+    """`Smith-Jones`, but not `Rossi-ps`."""
+    touching = dash.word == "-" and second.start == first.end + 1
+    return touching and "<unknown>" in second.keys and note[second.start : second.end].istitle()
 
 
 def _may_be_name(token: Token, grammar: Grammar) -> bool:

@@ -22,14 +22,17 @@ class NamedFigures:
     def __init__(self, codebook: Codebook, walker: Walker) -> None:
         self._codebook, self._walker = codebook, walker
 
-    def _named(self, page: Page, hits: Iterable[Hit], places: Container[int]) -> dict[int, Trust]:
-        """The first of the places after each name. Here even a part of the name makes it likely."""
-        named: dict[int, Trust] = {}
+    def _named(
+        self, page: Page, hits: Iterable[Hit], places: Container[int]
+    ) -> dict[int, tuple[Trust, int]]:
+        """The first of the places after each name, with its trust and where the name starts."""
+        named: dict[int, tuple[Trust, int]] = {}
         for hit in strongest([hit for hit in hits if hit.term.role != "absent"]):
             ahead = (step for step in self._walker.ahead(page, hit) if step[0] in places)
             if step := next(ahead, None):
                 own: Trust = "sure" if hit.term.trust == "sure" else "likely"
-                named.setdefault(step[0], weakest(own, trust_after(step[1], has_unit=True)))
+                trust = weakest(own, trust_after(step[1], has_unit=True))
+                named.setdefault(step[0], (trust, hit.first))
         return named
 
     def joined(self, page: Page, name: str, *, unnamed: bool) -> Iterator[Candidate]:
@@ -40,7 +43,7 @@ class NamedFigures:
         for at, quantity in sorted(page.quantity_at.items()):
             if quantity.follows or not (row := self._row(quantity, field.parts)):
                 continue
-            trust = named.get(at)
+            trust, first = named.get(at, (None, at))
             if not trust and unnamed and quantity.link == field.kind.separator(field):
                 # Little but weeks and days is written `38+4 settimane`.
                 trust = "sure" if row[-1].unit and quantity.link == "+" else "likely"
@@ -48,7 +51,10 @@ class NamedFigures:
                 parts = [(f"{part.numbers[0]:f}", (part.start, part.end)) for part in row]
                 value = field.kind.join(field, [number for number, _ in parts])
                 found = page.at_span(name, value, (quantity.start, row[-1].end), trust)
-                found.parts, found.direct = parts, named.get(at) == "sure"
+                found.first, found.parts = first, parts
+                found.direct = at in named and trust == "sure"
+                if quantity.bound:
+                    found.doubt()
                 yield found
 
     def _row(self, quantity: Quantity, parts: Sequence[str]) -> list[Quantity]:
@@ -66,8 +72,9 @@ class NamedFigures:
         named = self._named(page, page.hits[name], dates)
         for at, (span, day) in dates.items():
             if unnamed or at in named:
-                found = page.at_span(name, date_text(day), span, named.get(at, "unlikely"))
-                found.direct = named.get(at) == "sure"
+                trust, first = named.get(at, ("unlikely", at))
+                found = page.at_span(name, date_text(day), span, trust)
+                found.first, found.direct = first, trust == "sure"
                 yield found
 
     def codes(self, page: Page, name: str) -> Iterator[Candidate]:

@@ -8,7 +8,8 @@ from cartella.language.ages import Ages
 from cartella.language.measures import Fit, Measure
 from cartella.language.pack import Pack
 from cartella.language.quantities import Quantity
-from cartella.language.thesaurus import thesaurus_of
+from cartella.language.text import is_listed, sentence_before
+from cartella.language.thesaurus import split, thesaurus_of
 from cartella.language.units import TIME
 from cartella.language.wording import Wording
 from cartella.lexer.amounts import written
@@ -24,6 +25,8 @@ TELLING = ("rate", "temperature", "breaths")
 # With a unit of these it may be the field's, where no name says whose it is.
 SUGGESTIVE = ("length", "pressure")
 DAY_AND_MONTH = re.compile(r"0\d/\d\d?(?!\d)|\d\d?/0\d(?!\d)")
+# In characters, how far after `urine` a name is still of that sample.
+SAMPLE_REACH = 30
 YEAR = re.compile(r"(19|20)\d\d")
 
 
@@ -32,7 +35,7 @@ class NamedNumbers:
         self, grammar: Grammar, pack: Pack, walker: Walker, measures: Mapping[str, Measure]
     ) -> None:
         self._grammar, self._walker, self._measures = grammar, walker, measures
-        self._ages, self._thesaurus = Ages(pack.ages), thesaurus_of(pack)
+        self.ages, self._thesaurus = Ages(pack.ages), thesaurus_of(pack)
 
     def find(self, page: Page, name: str, wording: Wording, *, unnamed: bool) -> list[Candidate]:
         """With `unnamed`, also those that only their unit points to. A number comes once."""
@@ -57,7 +60,7 @@ class NamedNumbers:
         return strongest([hit for hit in hits if longer.get(hit.first, 0) <= hit.past - hit.first])
 
     def _age(self, page: Page, name: str) -> Iterator[Candidate]:
-        ages = list(self._ages.find(page.flat, page.quantities))
+        ages = list(self.ages.find(page.flat, page.quantities))
         settled = any(trust == "sure" for _, trust in ages)
         for quantity, trust in ages:
             if trust == "sure" or not settled:
@@ -76,7 +79,8 @@ class NamedNumbers:
         value = written(amount.number, self._grammar.rules[name])
         found = page.at_span(name, value, (quantity.start - (amount.number < 0), end), trust)
         found.past = page.place(quantity.start, max(whole.past, end))[1]
-        found.exact = amount.fit is Fit.UNIT and (amount.converted or quantity.multiplied)
+        worked_out = amount.fit is Fit.UNIT and (amount.converted or quantity.multiplied)
+        found.exact = worked_out or quantity.whole is not None
         if quantity.bound or measure.is_guess(amount, quantity):
             found.doubt()
         return [found]
@@ -109,6 +113,8 @@ class NamedNumbers:
             named = hit.term.trust
             if (named == "unlikely" and has_unit and direct) or self._in_a_list(page, hit):
                 named = "likely"
+            if not wording.sampled and self._is_sampled(page, hit):
+                named = "unlikely"
             for candidate in found[:1]:
                 candidate.first, candidate.direct = hit.first, direct
             yield from (_trusted(candidate, trust, named) for candidate in found)
@@ -118,6 +124,12 @@ class NamedNumbers:
             if not (found or (quantity.unit and direct)):
                 return
             passed += not found
+
+    def _is_sampled(self, page: Page, hit: Hit) -> bool:
+        """`Stick urine: leucociti 500` is not the blood's count."""
+        before = sentence_before(page.flat, page.tokens[hit.first].start, SAMPLE_REACH)
+        around = [*split(before.rpartition(")")[2]), page.word(hit.past)]
+        return any(is_listed(word, self._thesaurus.words.samples) for word in around)
 
     def _unreadable(self, page: Page, name: str, quantity: Quantity) -> Candidate:
         """Out of range, or in a unit that does not convert. It is flagged, and never chosen."""
@@ -138,7 +150,8 @@ class NamedNumbers:
     def _says_when(self, page: Page, quantity: Quantity, measure: Measure) -> bool:
         """As the first number does in `Hb dopo 3 giorni 9` and `Hb nel 2019 9`."""
         if quantity.unit:
-            return quantity.unit.dimension == TIME and measure.dimension not in ("", TIME)
+            ago = not measure.units and self.ages.is_ago(page.flat, quantity)
+            return quantity.unit.dimension == TIME and (ago or measure.dimension not in ("", TIME))
         if DAY_AND_MONTH.match(page.note, quantity.start):
             return True
         before = page.word(page.place(quantity.start, quantity.end)[0] - 1)

@@ -57,6 +57,13 @@ class Qualifiers:
             mention.trust = "sure"
         before = self._clause(page, range(mention.first - 1, mention.first - 1 - DENIAL_BEFORE, -1))
         after = self._clause(page, range(mention.past, mention.past + HISTORY_AFTER))
+        if "current" in wording.states and page.word(mention.past + len(after)) == ",":
+            # `Smoker, quit 2015`.
+            comma = mention.past + len(after)
+            later = self._clause(page, range(comma + 1, comma + 2))
+            after = after + [
+                at for at in later if is_listed(page.word(at), self._history.ended_before)
+            ]
         if denial:
             self._date(page, mention, wording, before[:HISTORY_BEFORE], after)
         near = [*before, *range(mention.first + 1, mention.past)]

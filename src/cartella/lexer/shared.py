@@ -7,6 +7,7 @@ from typing import Any
 from cartella.language.pack import NEGATION, Pack
 from cartella.language.thesaurus import split
 from cartella.language.wording import Wording
+from cartella.lexer.candidate import TRUSTS
 from cartella.study.codebook import Codebook
 from cartella.study.cue_check import scoped_fields
 from cartella.study.cues import Cue, Cues, FieldRules, Scope, Time
@@ -92,7 +93,9 @@ def _kinds(cues: Cues, codebook: Codebook, wordings: Mapping[str, Wording]) -> d
                 kinds["finding"].add(name)
         else:
             kinds["category" if field.kind.found_by == "words" else "measure"].add(name)
-        if wording.done is not False and name not in scoped | kinds["measure"]:
+        is_event = field.kind.found_by == "date"
+        plannable = is_event or (wording.done is not False and name not in kinds["measure"])
+        if plannable and name not in scoped:
             kinds["procedure"].add(name)
     return kinds | {"void": set(cues.voids)}
 
@@ -165,7 +168,10 @@ def _name_cues(cues: Cues, codebook: Codebook) -> list[Cue]:
     names = {name: f for name, f in codebook.fields.items() if f.kind.found_by == "name"}
     titles = codebook.language.title_words if len(names) == 1 else ()
     return [
-        Cue(field=name, labels=labels)
+        Cue(field=name, labels=labels, trust=trust)
         for name, field in names.items()
-        if name not in scoped and (labels := _plain((name, *field.synonyms, *titles)))
+        for labels, trust in zip(
+            (_plain(titles), _plain((name, *field.synonyms))), TRUSTS, strict=False
+        )
+        if name not in scoped and labels
     ]

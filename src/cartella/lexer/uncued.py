@@ -30,19 +30,19 @@ class Uncued:
         fields = grammar.codebook.fields
         self._cued = {cue.field for cue in grammar.cues.cues if cue.words}
         self.measures = {
-            name: Measure.of(field, scanner.units, wordings[name].unit)
+            name: Measure.of(field, scanner.units, wordings[name])
             for name, field in fields.items()
             if field.numeric
         }
         terms = {name: self._usable(name, wording.terms) for name, wording in wordings.items()}
         self._terms = Terms(terms, thesaurus_of(pack), grammar.negations | grammar.ends)
         walker = Walker(pack, grammar.joins)
-        self._numbers = NamedNumbers(grammar, pack, walker, self.measures)
+        self.numbers = NamedNumbers(grammar, pack, walker, self.measures)
         self._figures, self._categories = (
             NamedFigures(grammar.codebook, walker),
             Categories(pack),
         )
-        self._sexes = Sexes(pack.sex, pack.words.sets.get("relative", ()))
+        self._sexes = Sexes(pack.sex, (*pack.words.sets.get("relative", ()), *pack.sex.others))
 
     def _usable(self, name: str, terms: Sequence[Term]) -> list[Term]:
         if name not in self._grammar.tuned:
@@ -125,7 +125,7 @@ class Uncued:
             elif field.kind.found_by == "mention":
                 found = conditions(page, name, language.yes[0], language.no[0])
             elif field.kind.found_by == "number":
-                found = self._numbers.find(page, name, wording, unnamed=unnamed)
+                found = self.numbers.find(page, name, wording, unnamed=unnamed)
             elif field.kind.found_by == "parts":
                 found = self._figures.joined(page, name, unnamed=unnamed)
             elif field.kind.found_by == "date":

@@ -58,9 +58,9 @@ def _best(board: Board) -> Table:
 
 
 def as_applied(board: Board) -> Table:
-    """The best as applied, then every grounded row that is not among them, then the rules."""
+    """The best as applied, then the other rows of `grounded` and `quoted`, then the rules."""
     rows = sorted(board.against_rules, key=lambda row: -(row.applied.value or 0))
-    grounded = [row for row in rows[BEST_SHOWN:] if row.result.prompt == "grounded"]
+    grounded = [row for row in rows[BEST_SHOWN:] if row.result.prompt in ("grounded", "quoted")]
     exam = board.exam
 
     def line(row: Row) -> Line:

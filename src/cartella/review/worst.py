@@ -10,6 +10,7 @@ from cartella.systems.answer import Answer, Kind
 TORN, WRONG, LACKING, DOUBTFUL = 4, 3, 2, 1
 GRAVITY: dict[str, int] = {
     Kind.CONFLICT: TORN,
+    Kind.DISPUTED: TORN,
     Kind.UNCERTAIN: WRONG,
     Kind.NOT_IN_NOTE: DOUBTFUL,
     Kind.OFF_SUBJECT: DOUBTFUL,

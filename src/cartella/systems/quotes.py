@@ -15,6 +15,7 @@ from cartella.lexer.candidate import Span
 from cartella.lexer.lexer import Lexer
 from cartella.lexer.page import Page
 from cartella.lexer.reading import Reading
+from cartella.lexer.tokens import WORD
 from cartella.study.values import normalise, squeeze
 from cartella.systems.answer import Kind
 from cartella.systems.seeking import Finding, is_ruled_out, mentions_of, paraphrase, refusal
@@ -38,7 +39,7 @@ def places(page: Page, quote: str) -> list[Span]:
     # An apostrophe may stand for an accent. Two numbers stay two.
     pattern = re.escape(pieces[0])
     for before, piece in pairwise(pieces):
-        alike = before[-1].isdigit() == piece[0].isdigit() and (before + piece).isalnum()
+        alike = before[-1].isdecimal() == piece[0].isdecimal() and (before + piece).isalnum()
         pattern += (r"'?\s+" if alike else r"'??\s*") + re.escape(piece)
     found = re.finditer(_edge(flat[0], "(?<!{})") + pattern + _edge(flat[-1], "(?!{})"), page.flat)
     return [match.span() for match in islice(found, MOST_PLACES)]
@@ -47,7 +48,7 @@ def places(page: Page, quote: str) -> list[Span]:
 def _edge(character: str, guard: str) -> str:
     if not character.isalnum():
         return ""
-    return guard.format(r"\d" if character.isdigit() else r"[^\W\d_]")
+    return guard.format(r"\d" if character.isdecimal() else r"[^\W\d_]")
 
 
 def check_quote(lexer: Lexer, reading: Reading, name: str, value: str, quote: str) -> Finding:
@@ -98,8 +99,25 @@ def _at(
         # A number that the rules worked out may be rounded in another way.
         sure = any(candidate.trust == "sure" and not candidate.exact for candidate, _ in there)
         disputed = sure or _is_objected_to(lexer, reading, name, normal, span)
-    flag = Kind.DISPUTED if disputed else Kind.UNCERTAIN if fit is Fit.ODD else ""
+    doubtful = fit is Fit.ODD or not (same or _says_enough(lexer, reading, name, normal, span))
+    flag = Kind.DISPUTED if disputed else Kind.UNCERTAIN if doubtful else ""
     return Finding(flag, _written(lexer, name, value, normal), span)
+
+
+def _says_enough(lexer: Lexer, reading: Reading, name: str, normal: Hashable, span: Span) -> bool:
+    """A bare number or `Nega` could be about anything, and a denial needs a word that denies."""
+    page = reading.page
+    first, past = page.place(*span)
+    if normal is False and not lexer.may_deny(page.tokens[first:past]):
+        return False
+    if not (name in lexer.grammar.worded or isinstance(normal, Decimal)):
+        return True
+    negations = lexer.grammar.negations
+    return any(
+        at in page.in_quantities
+        or (token.kind == WORD and negations.isdisjoint(token.keys) and at not in page.quantity_at)
+        for at, token in enumerate(page.tokens[first:past], first)
+    )
 
 
 def _written(lexer: Lexer, name: str, value: str, normal: Hashable) -> str:
@@ -120,7 +138,13 @@ def _fit(lexer: Lexer, reading: Reading, name: str, normal: Hashable, span: Span
     found_by, quote = field.kind.found_by, page.note[span[0] : span[1]]
     shown = True
     if isinstance(normal, Decimal):
-        fits = [lexer.uncued.measures[name].follows(normal, found) for found in _inside(page, span)]
+        # The 125 of `CA 125` is part of the name.
+        own = [
+            found
+            for found in _inside(page, span)
+            if found.unit or page.place(found.start, found.end)[0] not in page.named[name]
+        ]
+        fits = [lexer.uncued.measures[name].follows(normal, found) for found in own]
         if not normal and _has_negation(lexer, page, *page.place(*span)):
             fits.append(Fit.BARE)  # `nessuna gravidanza`
         return min((fit for fit in fits if fit is not None), default=None)
@@ -152,6 +176,16 @@ def _is_objected_to(
     """Where the rules know no word of the quote, the language may still deny it or give it away."""
     page, grammar = reading.page, lexer.grammar
     first, past = page.place(*span)
+    wording, inside = lexer.wordings[name], list(_inside(page, span))
+    named = {hit.term.value for hit in page.hits[name] if hit.first < past and first < hit.past}
+    named.update(wording.grades.get(found.numbers[0], "") for found in inside)
+    if named - {""} and normal not in named:
+        return True
+    if wording.is_age and all(lexer.uncued.numbers.ages.is_no_age(page.flat, q) for q in inside):
+        return True
+    # The 2 of `diabete tipo 2` is not the code of a sex.
+    if wording.sexes and any(f"{found.numbers[0]}" == normal for found in inside):
+        return True
     if name not in grammar.worded:
         owners = {reading.claimed.get(at) for at in range(first, past) if at in page.quantity_at}
         related = {name, *lexer.codebook.fields[name].parts}
