@@ -6,10 +6,12 @@ import shutil
 import signal
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import psutil
 import pytest
+from codebooks import add_domain
 from doors import KINDS, Door
 from helpers import NOTES, PYTEST, alive, edit, figures, wait_until, write_jsonl
 from real import ENDLESS, MODELS, TAG, replies
@@ -17,6 +19,13 @@ from real import ENDLESS, MODELS, TAG, replies
 from cartella.study.scaffold import init_study
 
 MODEL = ["--model=smollm2:135m", "--prompt=few_shot", "--prompt=basic"]
+TWO_FIELDS = """
+subject = "casi clinici"
+language = { code = "it", yes = ["sì"], no = ["no"] }
+[fields]
+febbre = { type = "condition", description = "febbre" }
+hb = { type = "number", description = "emoglobina", unit = "g/dl", range = [2, 25] }
+"""
 
 
 @pytest.fixture(scope="module")
@@ -103,15 +112,32 @@ def test_a_server_killed_in_mid_answer(tmp_path, monkeypatch, kind):
     assert kept < door.stored()
 
 
+def applied(folder, env, text, *options):
+    write_jsonl(folder / "notes.jsonl", [{"id": "a", "text": text}])
+    command = [Path(sys.executable).with_name("cartella"), "apply", "extraction", "notes.jsonl"]
+    options = ["-o", "out.jsonl", "--model=smollm2:135m", *options]
+    subprocess.run([*command, *options], cwd=folder, env=env, check=True)
+    return json.loads((folder / "out.jsonl").read_text())
+
+
+@pytest.mark.usefixtures("first_run")
+def test_with_only_a_codebook_the_model_writes_search_words_and_judges_a_doubt(tmp_path, env):
+    init_study(tmp_path)
+    domain = add_domain(tmp_path, TWO_FIELDS)
+    text = "Possibile febbre. Hb 9,1 g/dl."
+    answer = applied(tmp_path, env, text, "--domain=own")
+    assert (answer["status"], answer["fields"]["hb"]) == ("ok", "9.1")
+    assert "9,1" in text[slice(*answer["evidence"]["hb"])]
+    words = tomllib.loads((domain / "search_words/smollm2-135m.toml").read_text(encoding="utf-8"))
+    assert [entry["name"] for entry in words["fields"]] == ["febbre", "hb"]
+    assert {content.strip() for _, content, *_ in replies(tmp_path)} & {"true", "false"}
+
+
 @pytest.mark.usefixtures("first_run")
 def test_a_grounded_model_returns_only_what_the_note_holds(tmp_path, env):
     text = "tc ph 7,21 ph 7,35 peso 3200"
-    write_jsonl(tmp_path / "notes.jsonl", [{"id": "a", "text": text}])
-    command = [Path(sys.executable).with_name("cartella"), "apply", "extraction", "notes.jsonl"]
-    options = ["-o", "out.jsonl", "--model=smollm2:135m"]
-    subprocess.run([*command, *options], cwd=tmp_path, env=env, check=True)
+    answer = applied(tmp_path, env, text, "--prompt=grounded")
     [(status, content, *_)] = replies(tmp_path)
-    answer = json.loads((tmp_path / "out.jsonl").read_text())
     assert (status, answer["status"]) == ("ok", "ok")
     assert answer["fields"].get("pH", "") == json.loads(content)["pH"] in ("7.21", "7.35", "")
     assert text[slice(*answer["evidence"]["peso_neonato"])] == "3200"

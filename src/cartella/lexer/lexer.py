@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from functools import cached_property, lru_cache
-from itertools import product
+from itertools import islice, product
 
 from cartella.errors import UserError
 from cartella.hashing import fingerprint
@@ -39,6 +39,8 @@ from cartella.study.values import fold
 # then scored again, and `--gate --changed` runs the cases that use the lexer.
 VERSION = 4
 CACHED_AMOUNTS = 100_000
+# A label's alternatives multiply. Those past this many still match as cues.
+LABEL_WORDINGS = 200
 
 
 class Lexer:
@@ -149,7 +151,7 @@ def _labels(cues: Cues, name: str) -> list[str]:
     return [
         " ".join(words)
         for label in plain
-        for words in product(*(slot.split("|") for slot in label.split()))
+        for words in islice(product(*(slot.split("|") for slot in label.split())), LABEL_WORDINGS)
     ]
 
 

@@ -21,7 +21,7 @@ from cartella.lexer.walk import Walker
 
 
 class Uncued:
-    """A field that the domain's scopes name has been tuned, and gains only what is sure."""
+    """Candidates from the codebook's own words. A tuned field gains only those given for it."""
 
     def __init__(
         self, grammar: Grammar, pack: Pack, wordings: Mapping[str, Wording], scanner: Scanner

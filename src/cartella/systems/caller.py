@@ -70,17 +70,21 @@ def ignores_schema(request: Request, reply: Reply) -> bool:
     return any(value not in fields[name].get("enum", [value]) for name, value in cells.items())
 
 
-def read_json_reply(reply: Reply, schema: dict[str, Any]) -> Any:
-    """What the reply holds, or the `Status` that says why it holds nothing of this schema."""
+def _parsed(reply: Reply) -> Any:
     if reply.status is not Status.OK:
         return reply.status
     if not reply.content.strip():
         return Status.EMPTY_REPLY
     try:
-        written = parse_json(reply.content)
+        return parse_json(reply.content)
     except (ValueError, RecursionError):
         return Status.INVALID_JSON
-    return written if _fits(written, schema) else Status.INVALID_JSON
+
+
+def read_json_reply(reply: Reply, schema: dict[str, Any]) -> Any:
+    """What the reply holds, or the `Status` that says why it holds nothing of this schema."""
+    written = _parsed(reply)
+    return written if isinstance(written, Status) or _fits(written, schema) else Status.INVALID_JSON
 
 
 def _fits(value: object, schema: dict[str, Any]) -> bool:
@@ -99,14 +103,12 @@ def _fits(value: object, schema: dict[str, Any]) -> bool:
 
 def read_cells(reply: Reply, names: Collection[str]) -> dict[str, str] | Status:
     """The filled cells, or why there are none to read."""
-    if reply.status is not Status.OK:
-        return reply.status
-    if not reply.content.strip():
-        return Status.EMPTY_REPLY
+    written = _parsed(reply)
+    if isinstance(written, Status):
+        return written
     try:
-        written = parse_json(reply.content)
         cells = _cells.validate_python(written)
-    except (ValueError, RecursionError):
+    except ValueError:
         return Status.INVALID_JSON
     # Some servers ignore the schema. Dropping strange keys would make that look like no values.
     return cells if all(name in names for name in written) else Status.INVALID_JSON
