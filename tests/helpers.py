@@ -96,7 +96,8 @@ def need(found, what):
 def many_notes(count, split="dev"):
     """Notes like the first of NOTES, none of whose texts holds another."""
     return [
-        NOTES[0] | {"id": f"{SECRET}-{split}-{n}", "text": text, "split": split}
+        NOTES[0]
+        | {"id": f"{SECRET}-{split}-{n}", "split": split}
+        | {key: f"{NOTES[0][key]} <{split} {n}>" for key in ("text", "corrected")}
         for n in range(count)
-        for text in [f"{NOTES[0]['text']} <{split} {n}>"]
     ]

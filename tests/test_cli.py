@@ -125,7 +125,7 @@ def test_report_with_no_results_says_what_to_run(study):
 def test_doctor_on_a_healthy_study_sends_no_note(study, server):
     result = cartella("doctor", cwd=study)
     assert result.returncode == 0
-    for words in ("4 dev and 0 test notes, 10 prompts", "Ollama 0.24.0", "installed: gemma3:4b"):
+    for words in ("4 dev and 0 test notes, 12 prompts", "Ollama 0.24.0", "installed: gemma3:4b"):
         assert words in result.stdout
     assert "/api/chat" not in [path for path, _, _ in server.seen]
 

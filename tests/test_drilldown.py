@@ -89,7 +89,7 @@ def test_any_configuration_can_be_added_by_name(bench, study):
         return (study / ".cartella/drilldown.html").read_text(encoding="utf-8").count("gemma3-4b/")
 
     bench("-k", "extraction", prompts=[])
-    assert included() == 10
+    assert included() == 12
     cartella("report", cwd=study)
     assert included() == 5
     cartella("report", "--drill=gemma3-4b/triple_complete", cwd=study)

@@ -10,7 +10,7 @@ CACHE = True
 HOST = os.environ.get("LANGEXTRACT_HOST", "http://127.0.0.1:8080/v1")
 MODEL = "smollm3:3b"
 # As for cartella's own prompts, only a loop meets this.
-REPLY_TOKENS = 1500
+REPLY_TOKENS = 900
 TASK = (
     "Estrai dal testo i campi elencati, solo se riguardano il paziente e il testo li riporta. "
     "Come testo dell'estrazione copia le parole esatte; nell'attributo value metti il valore.\n"
