@@ -113,6 +113,11 @@ def test_a_narrative_is_not_flagged_for_numbers_of_no_field(extract):
     assert (answer.fields, answer.flags) == (pairs("eta=60;sesso=1;hb=11"), [])
 
 
+def test_a_quality_in_a_fields_name_is_no_sign_of_the_field(clinic):
+    answer = rules_of(clinic, "cardiology")("Anemia cronica.")
+    assert (answer.fields, answer.flags) == ({}, [])
+
+
 def test_each_value_has_its_place_and_who_decided_it(extract):
     note = "Età: 54. Non ha febbre; Hb 9,5"
     shown = {value.field: (note[slice(*value.span)], value.by) for value in extract(note).values}

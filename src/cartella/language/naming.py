@@ -138,18 +138,19 @@ class Namer:
         return bool(piece.concept) and self._concepts[piece.concept].site
 
     def _heads(self, pieces: list[Piece], *, split_name: bool) -> list[Term]:
-        """A condition's head, and each known thing in its name that is no part of the body."""
+        """A condition's head, and each known thing in its name but an organ or a quality."""
         head, terms = pieces[0 if self._words.head == "first" else -1], []
         for piece in pieces:
             entry = self._concepts.get(piece.concept)
-            is_site = self._is_site(piece)
+            if self._is_site(piece) or self._is_one_of(piece, self._words.qualities):
+                continue
             # With no part of the body beside it, a known head is likely the thing itself.
             likely = piece is head and not split_name and not any(map(self._is_site, pieces))
-            if entry and not is_site and (len(piece.words) > 1 or likely):
+            if entry and (len(piece.words) > 1 or likely):
                 terms += self.terms(
                     [piece], "likely" if piece is head else "unlikely", broader=True
                 )
-            elif not is_site and (piece is head or entry):
+            elif piece is head or entry:
                 names = self._thesaurus.names(piece.concept) if entry else []
                 terms.append(Term(((" ".join(piece.words), *names),), trust="unlikely"))
         return terms
