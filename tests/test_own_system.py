@@ -90,6 +90,12 @@ def test_it_is_a_row_like_any_other_and_needs_no_server(study, server, run):
     assert calls(study) == 0
 
 
+def test_its_time_is_ranked_with_a_model_on_the_same_machine(bench, mine):
+    shown = bench(MINE, prompts=["basic"]).stdout.str()
+    assert ("system-mine" in shown, "gemma3-4b" in shown) == (True, True)
+    assert "other hardware" not in shown
+
+
 def test_it_is_picked_up_unless_its_name_starts_with_an_underscore(bench, mine):
     for selection in (["-m", "system"], ["-k", "system-"]):
         listed = bench("--collect-only", "-q", *selection, models=(), prompts=()).stdout.str()

@@ -24,6 +24,11 @@ def describe(address: Address, *, on_gpu: bool | None) -> str:
     return this_machine(on_gpu=on_gpu)
 
 
+def comparable(description: str) -> str:
+    """To rank times by. Where GPU use is unknown, no GPU is known to have helped."""
+    return description.replace(GPU_USE[None], GPU_USE[False])
+
+
 def look_ahead() -> None:
     """Naming the processor takes another process up to a second, which need not be waited for."""
     threading.Thread(target=partial(this_machine, on_gpu=False), daemon=True).start()

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from cartella.backends.hardware import comparable
 from cartella.run.exam import Exam
 from cartella.run.result import Result
 from cartella.statistics.bootstrap import Estimate, Floats
@@ -76,7 +77,8 @@ def ranking(exam: Exam, results: Sequence[Result], hardware: str) -> list[Row]:
                 rank=ahead + 1 if one.setup else None,
                 misses=misses,
                 verdict=_verdict(one, misses),
-                timed_alike=one.timing.hardware in ([], [hardware]),
+                timed_alike=list(map(comparable, one.timing.hardware))
+                in ([], [comparable(hardware)]),
                 earlier_digest=bool(one.setup and one.setup.installed.digest != newest[one.model]),
                 standing=standing,
                 has_best=has_best,

@@ -24,7 +24,7 @@ class OwnLine:
         self.installed = InstalledModel(tag, code.digest, "", False, None, "", "")
         self._code, self._codebook = code, codebook
         self._lent = codebook.model_copy(deep=True)  # the function may change what it is given
-        self._hardware, self._calling = this_machine(on_gpu=False), threading.Lock()
+        self._hardware, self._calling = this_machine(on_gpu=None), threading.Lock()
 
     def send(self, request: Request, warm_up: Request) -> Reply:
         with self._calling:
