@@ -113,8 +113,9 @@ def test_a_narrative_is_not_flagged_for_numbers_of_no_field(extract):
     assert (answer.fields, answer.flags) == (pairs("eta=60;sesso=1;hb=11"), [])
 
 
-def test_a_quality_in_a_fields_name_is_no_sign_of_the_field(clinic):
-    answer = rules_of(clinic, "cardiology")("Anemia cronica.")
+@pytest.mark.parametrize("note", ["Anemia cronica.", "Pressioni di riempimento alte."])
+def test_a_word_of_a_fields_name_said_of_another_thing_is_no_sign_of_it(clinic, note):
+    answer = rules_of(clinic, "cardiology")(note)
     assert (answer.fields, answer.flags) == ({}, [])
 
 
