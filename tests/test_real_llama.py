@@ -93,7 +93,7 @@ def test_from_gold_to_leaderboard_to_apply_and_from_the_cache_after_a_restart(se
     with serve("-c", "4096") as url:
         assert (run(url)["cached"], replies(tmp_path)) == ("2", stored)
         [answer] = apply("extraction", [text], model=TAG, host=url, study=tmp_path)
-    chosen = json.loads(replies(tmp_path)[-1][1])["pH"]
+    chosen = json.loads(replies(tmp_path)[-1][1]).replace(",", ".").strip("?")
     assert answer.status == "ok"
     assert answer.fields.get("pH", "") == chosen in ("7.21", "7.35", "")
 

@@ -124,7 +124,7 @@ def applied(folder, env, text, *options):
 def test_with_only_a_codebook_the_model_writes_search_words_and_judges_a_doubt(tmp_path, env):
     init_study(tmp_path)
     domain = add_domain(tmp_path, TWO_FIELDS)
-    text = "Possibile febbre. Hb 9,1 g/dl."
+    text = "Non è chiaro da quando abbia febbre. Hb 9,1 g/dl."
     answer = applied(tmp_path, env, text, "--domain=own")
     assert (answer["status"], answer["fields"]["hb"]) == ("ok", "9.1")
     assert "9,1" in text[slice(*answer["evidence"]["hb"])]
