@@ -77,8 +77,7 @@ def ranking(exam: Exam, results: Sequence[Result], hardware: str) -> list[Row]:
                 rank=ahead + 1 if one.setup else None,
                 misses=misses,
                 verdict=_verdict(one, misses),
-                timed_alike=list(map(comparable, one.timing.hardware))
-                in ([], [comparable(hardware)]),
+                timed_alike=set(map(comparable, one.timing.hardware)) <= {comparable(hardware)},
                 earlier_digest=bool(one.setup and one.setup.installed.digest != newest[one.model]),
                 standing=standing,
                 has_best=has_best,
