@@ -81,7 +81,7 @@ def test_the_rosters_smollm3_downloads_one_gguf_and_nothing_else(study, server, 
     (folder / "SmolLM3-Q4_K_M.gguf").write_bytes(GGUF)
     fetch(study, server, "smollm3:3b")
     assert set(downloads) == {("ggml-org/SmolLM3-3B-GGUF", "SmolLM3-Q4_K_M.gguf")}
-    assert server.created[0]["template"].endswith("<think>\n\n</think>\n{{ end }}")
+    assert server.created[0]["template"].endswith("{{ if not .Think }}\n</think>\n{{ end }}")
 
 
 def test_a_folder_of_safetensors_is_imported_and_quantized(study, server):
