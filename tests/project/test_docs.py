@@ -181,11 +181,10 @@ FORMATS = {
     "Baseline": ["benchmark.Baseline"],
     "Frozen choice": ["benchmark.FrozenChoiceFile"],
     "Trained tagger": [
-        "systems.TaggerCard",
-        "systems.SeenNotes",
         "systems.NetworkConfig",
         "systems.DictionaryTagger",
     ],
+    "Card and seen notes of a trained system": ["systems.TrainedCard", "systems.SeenNotes"],
     "Downstream figures": ["analysis.VERSION"],
     "Codebook, glossary and roster": ["study.Codebook", "study.Glossary", "study.Roster"],
     "Cue lists and vocabulary": ["study.Cues", "study.Vocabulary"],

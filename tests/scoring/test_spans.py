@@ -15,7 +15,7 @@ from cartella.study.folder import Study, packaged_root
 from cartella.study.gold.notes import Note, read_gold
 from cartella.study.gold.spans import Span
 from cartella.systems.answer import Answer, plain_values
-from cartella.systems.taggers.saved import SeenNotes
+from cartella.systems.trained.seen import SeenNotes
 
 TEXT = f"nega bpco, iperteso {SECRET}"
 WORDS = 30

@@ -205,5 +205,5 @@ def test_a_linked_tagger_stays_where_it_is(tmp_path):
     Path("shared/card.json").write_text("{}")
     Path(".cartella/taggers/cardiology").mkdir(parents=True)
     Path(".cartella/taggers/cardiology/ours").symlink_to("../../../shared")
-    assert Study.find(tmp_path).tagger_names("cardiology") == ["ours"]
+    assert Study.find(tmp_path).trained_names("cardiology") == ["ours"]
     assert Path("cartella-data/taggers/cardiology/ours").samefile("shared")

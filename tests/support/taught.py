@@ -7,7 +7,7 @@ from helpers import SECRET, in_process, write_jsonl
 
 from cartella.study.folder import Study, init_study
 from cartella.study.gold.spans import Span
-from cartella.systems.taggers.saved import find_tagger
+from cartella.systems.trained.store import find_trained
 
 GOLD = "fixtures/cardiology/private/gold.jsonl"
 DOMAIN = "--domain=cardiology"
@@ -53,4 +53,4 @@ def evaluate(name, file=GOLD, *args):
 
 
 def saved(study, name):
-    return find_tagger(Study.find(study), "cardiology", name)
+    return find_trained(Study.find(study), "cardiology", name)

@@ -17,8 +17,8 @@ from cartella.study.gold.spans import Span
 from cartella.systems.taggers.dictionary import DictionaryTagger
 from cartella.systems.taggers.presets import find_hyperparameters
 from cartella.systems.taggers.system import load_tagger
-from cartella.systems.taggers.training_data import hold_out_validation
 from cartella.systems.taggers.windows import WindowCutter
+from cartella.systems.trained.training import hold_out_validation
 
 DEV, TEST = rows(20, "dev"), rows(5, "test")
 PRESETS = Path("fixtures/taggers.toml")

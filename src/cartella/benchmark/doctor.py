@@ -93,7 +93,7 @@ def _domain(study: Study, name: str) -> Iterator[SetupCheck]:
                 if unscored := ", ".join(evaluation.unscored):
                     yield _note(f"{name}: no {split} note has labels for {unscored}")
         notes = f"{splits['dev']} dev and {splits['test']} test notes"
-        taggers = f"{len(study.tagger_names(name))} taggers"
+        taggers = f"{len(study.trained_names(name))} taggers"
         systems = f"{len(prompts)} prompts" if task.kind.strategies else taggers
         yield SetupCheck("ok" if splits else "note", f"{name} {task}: {notes}, {systems}")
 

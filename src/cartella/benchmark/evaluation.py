@@ -25,7 +25,14 @@ from cartella.study.gold.selection import (
     refuse_overlap,
     sample_notes,
 )
-from cartella.study.roster import OWN_PROMPT, RULES, TAGGER, TAGGER_PROMPT, EncoderEntry, Model
+from cartella.study.roster import (
+    LEARNED_PROMPT,
+    OWN_PROMPT,
+    RULES,
+    TAGGER_PROMPT,
+    EncoderEntry,
+    Model,
+)
 from cartella.systems.answer import Answer, answers_hash, count_quirks
 from cartella.systems.build import SystemSpec, build_system, thinking_of
 from cartella.systems.lexer.lexer import Lexer
@@ -33,7 +40,7 @@ from cartella.systems.lexer.reading import Reading
 from cartella.systems.loop import Question, replay
 from cartella.systems.rules import baselines
 from cartella.systems.system import System, UnavailableSystem
-from cartella.systems.taggers.saved import SavedTagger, find_tagger, unseen_notes
+from cartella.systems.trained.store import TrainedSystem, entrants, find_trained
 
 READINGS_KEPT = 4096
 # The report reads each new case's answers. Beyond so many, it replays them from the store.
@@ -75,13 +82,17 @@ class Evaluation:
         fix = "A prompt would show its answer: change the example."
         refuse_overlap(labelled, domain.examples, fix)
         refuse_leak(labelled, domain.gold, split)
-        self.pool = unseen_notes(labelled, [self.tagger(name) for name in scope.unseen_by])
+        self.taught = [self.trained(name) for name in scope.unseen_by]
+        """The trained systems whose own notes are left out."""
+        self.pool = [
+            note for note in labelled if not any(each.cannot_score(note) for each in self.taught)
+        ]
         """The notes that could be scored. `notes` are these, or with `--notes` a sample of them."""
         self.seen = len(labelled) - len(self.pool)
-        """How many notes are left out because a tagger learnt from them."""
+        """How many notes are left out because a trained system learnt from them."""
         if not self.pool:
             raise UserError(
-                f"{' or '.join(f'{TAGGER}:{name}' for name in scope.unseen_by)} learnt from every "
+                f"{' or '.join(each.tag for each in self.taught)} learnt from every "
                 f"one of the {len(labelled)} {scope.split} notes, so none can score it. "
                 + ("Use --split test." if scope.split == "dev" else "Label new ones.")
             )
@@ -129,8 +140,8 @@ class Evaluation:
 
     # Systems
 
-    def tagger(self, name: str) -> SavedTagger:
-        return find_tagger(self.study, self.scope.domain, name)
+    def trained(self, name: str) -> TrainedSystem:
+        return find_trained(self.study, self.scope.domain, name)
 
     def system(self, model: Model, prompt: str, thinking: bool | str) -> System:
         spec = SystemSpec(
@@ -144,14 +155,15 @@ class Evaluation:
             thinking=thinking,
             cached_lexer=self.lexer,
             scope=self.scope.key_of(model.id, prompt),
+            scored=self.notes,
         )
         return build_system(spec)
 
     def has_prompt(self, model: str, prompt: str) -> bool:
         """Whether the study still has this configuration."""
-        if prompt in (TAGGER_PROMPT, OWN_PROMPT):
-            entrants = self.study.models(self.scope.domain, [])
-            if any(entrant.id == model and not entrant.prompted for entrant in entrants):
+        if prompt in (TAGGER_PROMPT, LEARNED_PROMPT, OWN_PROMPT):
+            models = entrants(self.study, self.scope.domain, [])
+            if any(entrant.id == model and not entrant.prompted for entrant in models):
                 return True
         return model == RULES.id or prompt in self.prompts.files
 
@@ -315,11 +327,11 @@ class Evaluation:
         model = next((model for model in listed if model.id == stored.model), None)
         if model is None:
             raise UserError(f"the roster no longer has a model called {stored.model}.")
-        if model.tagger:
-            saved = self.tagger(model.tagger)
+        if model.trained:
+            saved = self.trained(model.trained)
             if saved.card.digest != setup.installed.digest:
                 raise UserError(f"{model.tag} has been trained again since.")
-            if any(map(saved.seen.saw, self.notes)):
+            if any(map(saved.cannot_score, self.notes)):
                 split = self.scope.split
                 raise UserError(f"{model.tag} learnt from some of today's {split} notes.")
         system = self.system(model, stored.prompt, thinking_of(model, setup.installed))

@@ -26,8 +26,8 @@ from cartella.systems.build import thinking_of
 from cartella.systems.loop import Question, answer_all, replay
 from cartella.systems.opening import SystemOpener
 from cartella.systems.system import System
-from cartella.systems.taggers.saved import SavedTagger, find_tagger
 from cartella.systems.taggers.system import label_mismatch
+from cartella.systems.trained.store import TrainedSystem, trained_of
 
 # Takes the lazy answers and their number, and returns them all: the place to time each one.
 Driver = Callable[[Iterator[Answer], int], list[Answer]]
@@ -48,7 +48,7 @@ class Grid:
         self.opener, self.evaluations, self.store = opener, evaluations, opener.store()
         self.installed: dict[str, InstalledModel] = {}
         self.excused: dict[str, str] = {}
-        """For each tagger that is left out of this run, the reason."""
+        """For each trained system that is left out of this run, the reason."""
         self.progress = Progress()
         self._windows: defaultdict[str, int] = defaultdict(int)
         self._prepared: dict[GridCase, System] = {}
@@ -163,14 +163,14 @@ def open_grid(study: Study, options: RunOptions, cases: Sequence[GridCase]) -> I
     cases = [case for case in cases if case.task in tasks] or cases
     encoders = roster.pick_encoders(options.encoders, defaults=options.cosine)
     roster.preset(options.sampling)
-    taggers, excused = _choose_taggers(study, domain, options, cases)
+    trained, excused = _choose_trained(study, domain, options, cases)
     if any(model.prompted for model in models.values()):
         describe_in_background()
     opener = SystemOpener(study, options.domain, options.host, options.cluster, pull=options.pull)
     with opener:
         evaluations = {}
         for task in dict.fromkeys(case.task for case in cases):
-            scope = _scope(domain, task, options, taggers.values())
+            scope = _scope(domain, task, options, trained.values())
             evaluations[task] = Evaluation(study, domain, opener.store(), scope, encoders)
             prompts = [case.prompt for case in cases if case.task is task and case.model.prompted]
             evaluations[task].check(prompts)
@@ -178,7 +178,7 @@ def open_grid(study: Study, options: RunOptions, cases: Sequence[GridCase]) -> I
         grid.excused = excused
         # The server comes last, so that a mistake in a user's own file costs no download.
         for model in sorted(models.values(), key=lambda model: model.prompted):
-            if (model.id in taggers or not model.tagger) and (installed := opener.find(model)):
+            if (model.id in trained or not model.trained) and (installed := opener.find(model)):
                 grid.installed[model.id] = installed
             for case in cases:
                 if case.model == model and model.own_system:
@@ -187,25 +187,26 @@ def open_grid(study: Study, options: RunOptions, cases: Sequence[GridCase]) -> I
 
 
 def _scope(
-    domain: Domain, task: Task, options: RunOptions, taggers: Iterable[SavedTagger]
+    domain: Domain, task: Task, options: RunOptions, trained: Iterable[TrainedSystem]
 ) -> EvaluationScope:
     taught = []
-    if task.kind.done_by_taggers:
+    if able := [system for system in trained if system.does(task)]:
         notes, _ = labelled_notes(domain.gold, task, options.split, domain.gold_source)
-        taught = sorted(tagger.name for tagger in taggers if any(map(tagger.seen.saw, notes)))
+        taught = sorted(system.name for system in able if any(map(system.cannot_score, notes)))
     asked = options.split, options.limit, options.sampling, options.repeats
     return EvaluationScope(options.domain, task, *asked, unseen_by=tuple(taught))
 
 
-def _choose_taggers(
+def _choose_trained(
     study: Study, domain: Domain, options: RunOptions, cases: Sequence[GridCase]
-) -> tuple[dict[str, SavedTagger], dict[str, str]]:
-    """The taggers that run, and for each other one the reason why it does not."""
+) -> tuple[dict[str, TrainedSystem], dict[str, str]]:
+    """The trained systems that run, and for each other one the reason why it does not."""
     running, excused = {}, {}
     notes = [note for note in domain.gold if note.split == options.split]
-    for model in {case.model.id: case.model for case in cases if case.model.tagger}.values():
-        saved = find_tagger(study, options.domain, model.tagger)
-        excuse, seen = label_mismatch(saved, domain.codebook), sum(map(saved.seen.saw, notes))
+    for model in {case.model.id: case.model for case in cases if case.model.trained}.values():
+        saved = trained_of(study, options.domain, model)
+        excuse = label_mismatch(saved, domain.codebook) if model.tagger else ""
+        seen = sum(map(saved.cannot_score, notes))
         if excuse and options.models_named:
             raise UserError(f"{model.tag} {excuse}")
         if seen and not (excuse or options.models_named):

@@ -11,7 +11,14 @@ from cartella.models.chat import TRANSIENT_ERRORS, InstalledModel, Reply, ReplyQ
 from cartella.scoring.grader import Grades
 from cartella.scoring.statistics.bootstrap import Estimate, Ratio, estimate_mean
 from cartella.study.options import Split
-from cartella.study.roster import RULES, ModelOptions, own_system_in, tagger_in, takes_prompts
+from cartella.study.roster import (
+    RULES,
+    ModelOptions,
+    own_system_in,
+    tagger_in,
+    takes_prompts,
+    trained_in,
+)
 from cartella.study.tasks import Task
 from cartella.systems.answer import Answer
 
@@ -27,7 +34,7 @@ class EvaluationScope:
     sampling: str
     repeats: int
     unseen_by: tuple[str, ...] = ()
-    """The taggers whose own notes are left out, for every system."""
+    """The trained systems whose own notes are left out, for every system."""
 
     def key_of(self, model: str, prompt: str) -> str:
         *asked, unseen_by = vars(self).values()
@@ -145,6 +152,10 @@ class Result(BaseModel):
     @property
     def tagger(self) -> str:
         return tagger_in(self.setup.tag) if self.setup else ""
+
+    @property
+    def trained(self) -> str:
+        return trained_in(self.setup.tag) if self.setup else ""
 
     @property
     def own_system(self) -> str:

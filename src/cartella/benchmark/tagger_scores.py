@@ -16,8 +16,8 @@ from cartella.study.gold.selection import clusters, labelled_notes
 from cartella.study.options import Split
 from cartella.study.tasks import Task
 from cartella.systems.answer import Answer
-from cartella.systems.taggers.saved import SavedTagger, unseen_notes
 from cartella.systems.taggers.system import load_tagger
+from cartella.systems.trained.store import TrainedSystem, unseen_notes
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class TaggerScores:
 
 
 def score_tagger(
-    saved: SavedTagger,
+    saved: TrainedSystem,
     file: Path,
     codebook: Codebook,
     split: Split | None,

@@ -13,6 +13,7 @@ from cartella.cli.choosing import freeze, race
 from cartella.cli.codebook import codebook
 from cartella.cli.dataset import dataset
 from cartella.cli.labelling import annotate, review, sample
+from cartella.cli.learn import learn
 from cartella.cli.ner import ner
 from cartella.cli.options import Host, option, this_study
 from cartella.errors import UserError, without_values
@@ -88,7 +89,7 @@ def report(
 
 
 app.command()(codebook)
-for command in (sample, annotate, score, compare, race, freeze, apply, review):
+for command in (sample, annotate, learn, score, compare, race, freeze, apply, review):
     app.command()(command)
 app.command()(dataset)
 for survey in (explore, topics, similar, subgroups):

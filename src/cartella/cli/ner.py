@@ -166,7 +166,7 @@ def train(
     from cartella.files.terminal import status_line
     from cartella.systems.taggers.system import label_mismatch
     from cartella.systems.taggers.training import TrainingOptions, train_tagger
-    from cartella.systems.taggers.training_data import TrainingConsole
+    from cartella.systems.trained.training import TrainingConsole
 
     study, name = this_study(), kind if name is None else name
     options = TrainingOptions(
@@ -209,10 +209,11 @@ def evaluate(
 ) -> None:
     """Score a tagger's spans, per label and overall, on the notes that it did not see."""
     from cartella.benchmark.tagger_scores import score_tagger
-    from cartella.systems.taggers.saved import find_tagger
+    from cartella.study.roster import TAGGER
+    from cartella.systems.trained.store import find_trained
 
     study = this_study()
-    codebook, saved = study.domain(domain).codebook, find_tagger(study, domain, name)
+    codebook, saved = study.domain(domain).codebook, find_trained(study, domain, name, TAGGER)
     scores = score_tagger(saved, file, codebook, split, annotator, encoding)
     if as_json:
         typer.echo("\n".join(scores.remarks), err=True)
@@ -222,13 +223,13 @@ def evaluate(
 
 
 def list_(domain: Annotated[str | None, option("Only this domain's.")] = None) -> None:
-    """List the study's trained taggers."""
+    """List the study's trained taggers and learned systems."""
     from cartella.files.terminal import table_lines
-    from cartella.systems.taggers.saved import list_taggers
+    from cartella.systems.trained.store import list_trained
 
     study = this_study()
     domains = study.domains if domain is None else [study.domain(domain).folder.name]
-    rows = [[name, *saved.table_row] for name in domains for saved in list_taggers(study, name)]
+    rows = [[name, *saved.table_row] for name in domains for saved in list_trained(study, name)]
     headers = ["domain", "name", "kind", "encoder", "preset", "trained", "notes"]
     lines = table_lines([*headers, "validation F1", "took"], rows)
     typer.echo("\n".join(lines) if rows else "No tagger yet. Train one: cartella ner train")

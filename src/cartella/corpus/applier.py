@@ -32,8 +32,8 @@ from cartella.systems.opening import SystemOpener
 from cartella.systems.own import is_missing
 from cartella.systems.prompted.requests import RequestBuilder
 from cartella.systems.system import System, UnavailableSystem
-from cartella.systems.taggers.saved import find_tagger
 from cartella.systems.taggers.system import label_mismatch
+from cartella.systems.trained.store import prompts_of, trained_of
 
 WAYS_OUT = "Run it on dev and `cartella freeze --again`, or name a --model and --prompt."
 # The window first fits a note of this length, and grows for a longer one.
@@ -104,12 +104,14 @@ def _named(study: Study, domain: Domain, task: Task, tag: str, prompt: str | Non
     if others and model.id != tag:
         names = ", ".join(entry.id for entry in (model, *others))
         raise UserError(f"the roster has {tag} more than once. Name one of: {names}.")
-    if not (prompts := model.prompts(task, [task.kind.default_prompt])):
+    if not (
+        prompts := prompts_of(study, domain.folder.name, model, task, [task.kind.default_prompt])
+    ):
         able = "a model" if task.kind.strategies else f"{TAGGER}:NAME"
         raise UserError(f"{model.tag} cannot do {task}. As --model, name {able} or rules.")
     if not model.prompted:
         if prompt not in (None, *prompts):
-            who = "the rules take" if model == RULES else f"a {model.tag.partition(':')[0]} takes"
+            who = "the rules take" if model == RULES else f"{model.tag} takes"
             raise UserError(f"{who} no --prompt. Drop it, or name another --model.")
         return SystemChoice(model, prompts[0])
     known = domain.prompts(task).files
@@ -275,7 +277,7 @@ def _applier(
         prompts.check(source.prompt)
     extracting_tagger = model.tagger and task.kind.fields(domain.codebook)
     if extracting_tagger and (
-        why := label_mismatch(find_tagger(study, domain.folder.name, model.tagger), domain.codebook)
+        why := label_mismatch(trained_of(study, domain.folder.name, model), domain.codebook)
     ):
         raise UserError(f"{model.tag} {why}")
     if (installed := opener.find(model)) is None:

@@ -114,8 +114,8 @@ def describe_system(applier: Applier, task: Task) -> dict[str, Any]:
     }
     if applier.system.fingerprint:
         described["fingerprint"] = applier.system.fingerprint
-    if source.model.tagger:
-        described["tagger"] = {"name": source.model.tagger, "digest": applier.installed.digest}
+    if source.model.trained:
+        described["tagger"] = {"name": source.model.trained, "digest": applier.installed.digest}
     if builder:
         sent = builder.options.model_dump(mode="json", exclude_none=True)
         described |= {

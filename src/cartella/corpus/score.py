@@ -41,7 +41,7 @@ from cartella.study.gold.selection import (
 from cartella.study.options import Split
 from cartella.study.tasks import Task
 from cartella.systems.answer import Answer, answers_hash, plain_values
-from cartella.systems.taggers.saved import SavedTagger, list_taggers, unseen_notes
+from cartella.systems.trained.store import TrainedSystem, list_trained, unseen_notes
 
 MISSING = Answer("missing")
 AnswersById = dict[str, Answer]
@@ -137,17 +137,17 @@ class AnswerSet:
         decided = record.review["rows_decided"] if record.review else 0
         return cls(path, record.system, record.domain, decided)
 
-    def tagger(self, study: Study) -> SavedTagger | None:
-        """The tagger that gave these answers, if one did. It knows which notes it learnt from."""
+    def trained(self, study: Study) -> TrainedSystem | None:
+        """The trained system that gave these answers, if one did. It knows what it learnt from."""
         if not (tagger := self.system and self.system.get("tagger")):
             return None
-        for saved in list_taggers(study, self.domain):
+        for saved in list_trained(study, self.domain):
             if saved.card.digest == tagger["digest"]:
                 return saved
         raise UserError(
-            f"{_name(self.source)}: is the work of a tagger, {tagger['name']}, that this study no "
-            "longer has as it was, so the notes that it learnt from cannot be left out. "
-            "Run `cartella apply` again."
+            f"{_name(self.source)}: is the work of {tagger['name']}, a trained system that this "
+            "study no longer has as it was, so the notes that it learnt from cannot be left "
+            "out. Run `cartella apply` again."
         )
 
 
@@ -207,7 +207,7 @@ def score_answers(
 ) -> ScoredAnswers:
     """A missing answer has failed. With `fields`, the gold labels no others."""
     chosen_encoders = study.roster.pick_encoders(list(encoders), defaults=cosine)
-    taggers = [tagger for answer_set in answers if (tagger := answer_set.tagger(study))]
+    trained = [system for answer_set in answers if (system := answer_set.trained(study))]
     paths = [answer_set.source for answer_set in answers if isinstance(answer_set.source, Path)]
     encoding = recorded_encoding(encoding, _name(gold), *paths)
     scored_domain = study.domain(domain)
@@ -224,9 +224,9 @@ def score_answers(
         only_fields(all_notes, fields, codebook), task, split, gold_name
     )
     refuse_leak(pool, all_notes, split)
-    if not (notes := unseen_notes(pool, taggers)):
+    if not (notes := unseen_notes(pool, trained)):
         raise UserError(
-            f"{gold_name}: the tagger that gave the answers learnt from every one of these "
+            f"{gold_name}: the system that gave the answers learnt from every one of these "
             f"{len(pool)} notes. Score it on others, such as --split test."
         )
     by_id = [
@@ -243,7 +243,7 @@ def score_answers(
     if unlabelled:
         remarks.append(f'Not scored: {unlabelled} with no "{task.kind.key}" in the gold.')
     if seen := len(pool) - len(notes):
-        remarks.append(f"Not scored: {seen} that the tagger learnt from.")
+        remarks.append(f"Not scored: {seen} that the system learnt from.")
     unscored = never_scored(notes, codebook, task)
     if unscored := [name for name in unscored if not fields or name in map(codebook.label, fields)]:
         remarks.append(f"Not scored, with no labels in the gold: {', '.join(unscored)}.")
@@ -310,15 +310,16 @@ def _warnings(
                 "the scores of the reviewed table. For the system's own, run `cartella apply` to "
                 "another file."
             )
-        if answer_set.system is not None or not task.kind.done_by_taggers:
+        if answer_set.system is not None:
             continue
-        if learnt := len(notes) - len(unseen_notes(notes, list_taggers(study, domain))):
+        able = [system for system in list_trained(study, domain) if system.does(task)]
+        if learnt := len(notes) - len(unseen_notes(notes, able)):
             fix = "Leave those notes out."
             if isinstance(answer_set.source, Path):
                 fix = f"Put {record_path(name).name} beside it to leave them out."
             yield (
-                f"{name}: has no provenance record. If a tagger wrote it, these scores are too "
-                f"high: this study's learnt from {learnt} of the notes. {fix}"
+                f"{name}: has no provenance record. If a trained system wrote it, these scores "
+                f"are too high: this study's learnt from {learnt} of the notes. {fix}"
             )
 
 

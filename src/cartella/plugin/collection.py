@@ -13,8 +13,9 @@ from cartella.plugin.state import CELL, STATE, SessionState, stopping_on_mistake
 from cartella.study.domain import Domain
 from cartella.study.folder import Study
 from cartella.study.options import DEFAULT_DOMAIN, DEFAULT_SAMPLING
-from cartella.study.roster import OWN_SYSTEM, TAGGER, UNLISTED, Model
+from cartella.study.roster import LEARNED, OWN_SYSTEM, TAGGER, UNLISTED, Model
 from cartella.study.tasks import Task
+from cartella.systems.trained.store import entrants, prompts_of, trained_of
 
 
 def _count(text: str) -> int:
@@ -29,8 +30,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add_repeatable(
         "--model",
         metavar="TAG",
-        help="run this model, in the roster or not, `rules`, `tagger:NAME` or `system:NAME` "
-        "(repeatable; default: the roster, the trained taggers and fixtures/systems/)",
+        help="run this model, in the roster or not, `rules`, `learned:NAME`, `tagger:NAME` or "
+        "`system:NAME` (repeatable; default: the roster, and the trained and own systems)",
     )
     add_repeatable("--prompt", help="run only the prompt of exactly this name (repeatable)")
     add("--host", metavar="URL", help="the model server, Ollama or OpenAI-compatible")
@@ -74,7 +75,7 @@ def pytest_configure(config: pytest.Config) -> None:
     labels = {label for model in study.roster.models for label in _labels(model)}
     for task in Task:
         config.addinivalue_line("markers", f"{task}: cases of the {task} task")
-    for label in sorted(labels | {UNLISTED, TAGGER, OWN_SYSTEM}):
+    for label in sorted(labels | {UNLISTED, TAGGER, LEARNED, OWN_SYSTEM}):
         config.addinivalue_line("markers", f"{label}: cases of this model family or size class")
 
 
@@ -92,7 +93,9 @@ def _check_call(config: pytest.Config) -> None:
         )
     if config.option.changed and not config.option.gate:
         raise UserError("--changed chooses among the gate's cases. Add --gate.")
-    _models(config)
+    for model in _models(config).values():
+        if model.learned:
+            trained_of(config.stash[STATE].study, config.option.domain, model)
     domain = config.stash[STATE].study.domain(config.option.domain)
     domain.set_gold_encoding(config.option.encoding)
     known = dict.fromkeys(name for task in Task for name in domain.prompts(task).files)
@@ -114,7 +117,7 @@ def _task(item: pytest.Item) -> Task:
 
 
 def _models(config: pytest.Config) -> dict[str, Model]:
-    models = config.stash[STATE].study.models(config.option.domain, config.option.model)
+    models = entrants(config.stash[STATE].study, config.option.domain, config.option.model)
     return {model.id: model for model in models}
 
 
@@ -136,7 +139,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     pairs = [
         pytest.param(name, prompt, marks=[getattr(pytest.mark, label) for label in _labels(model)])
         for name, model in _models(config).items()
-        for prompt in model.prompts(task, prompts)
+        for prompt in prompts_of(state.study, config.option.domain, model, task, prompts)
     ]
     if task.kind.optional and pairs and not _has_labels(domain, task):
         pairs = []

@@ -13,6 +13,7 @@ from cartella.benchmark.options import GridCase
 from cartella.files.terminal import LOG_EVERY_SECONDS, SHOW_EVERY_SECONDS, Progress
 from cartella.plugin.collection import run_options
 from cartella.plugin.state import CELL, STATE, stopping_on_mistakes
+from cartella.systems.trained.store import entrants
 
 if TYPE_CHECKING:
     from cartella.benchmark.grid import Grid
@@ -50,7 +51,7 @@ def grid(request: pytest.FixtureRequest) -> Iterator[Grid]:
 def model(request: pytest.FixtureRequest, grid: Grid) -> Iterator[CachedModel]:
     """One model: loaded and warmed on first need, unloaded after its last case."""
     state = request.config.stash[STATE]
-    listed = state.study.models(request.config.option.domain, request.config.option.model)
+    listed = entrants(state.study, request.config.option.domain, request.config.option.model)
     wanted = next(entry for entry in listed if entry.id == request.param)
     if excuse := grid.excused.get(wanted.id):
         state.excused.append(excuse)

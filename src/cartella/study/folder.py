@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +14,7 @@ from cartella.files.records import read_toml
 from cartella.files.text import explain_write_errors
 from cartella.study.data_folder import DATA_FOLDER, make_folder, move_out_of_cache
 from cartella.study.domain import Domain
-from cartella.study.roster import OWN_SYSTEM, SLUG, TAGGER, Model, Roster
+from cartella.study.roster import OWN_SYSTEM, SLUG, Model, Roster
 
 ROSTER = Path("fixtures", "models.toml")
 SYSTEMS = Path("fixtures", "systems")
@@ -85,12 +86,12 @@ class Study:
         """Where baselines and frozen choices are kept."""
         return self.data_dir if self.packaged else self.root / "benchmarks"
 
-    def taggers_dir(self, domain: str) -> Path:
-        """Where a domain's taggers are kept: out of git, as they hold words of the notes."""
+    def trained_dir(self, domain: str) -> Path:
+        """Where a domain's taggers and learned systems are: out of git, as they hold its words."""
         return self.data_dir / "taggers" / domain
 
-    def tagger_names(self, domain: str) -> list[str]:
-        return sorted(card.parent.name for card in self.taggers_dir(domain).glob("[!.]*/card.json"))
+    def trained_names(self, domain: str) -> list[str]:
+        return sorted(card.parent.name for card in self.trained_dir(domain).glob("[!.]*/card.json"))
 
     @property
     def systems_dir(self) -> Path:
@@ -129,11 +130,10 @@ class Study:
         )
         return roster.model_copy(update={"models": models})
 
-    def models(self, domain: str, tags: list[str]) -> list[Model]:
-        """The models named. With none, the roster, the domain's taggers and the user's systems."""
+    def models(self, tags: list[str], trained: Sequence[str] = ()) -> list[Model]:
+        """The models named. With none: the roster, the `trained` tags and the user's systems."""
         if not tags:
-            other_tags = [f"{TAGGER}:{name}" for name in self.tagger_names(domain)]
-            other_tags += [f"{OWN_SYSTEM}:{name}" for name in self.system_names]
+            other_tags = [*trained, *(f"{OWN_SYSTEM}:{name}" for name in self.system_names)]
             models = [*self.roster.models, *(self.roster.named(other_tags) if other_tags else [])]
             return list({model.id: model for model in models}.values())
         models = self.roster.named(tags)

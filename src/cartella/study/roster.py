@@ -20,6 +20,8 @@ TAG = r"^[./]*[A-Za-z0-9][A-Za-z0-9_.:/\\@+-]*$"
 UNLISTED = "unlisted"
 # A trained tagger is named like a model, as `tagger:NAME`, and has this one prompt.
 TAGGER, TAGGER_PROMPT = "tagger", "spans"
+# So is what `cartella learn` trained, as `learned:NAME`.
+LEARNED, LEARNED_PROMPT = "learned", "gold"
 # So is a user's own function, as `system:NAME`.
 OWN_SYSTEM, OWN_PROMPT = "system", "extract"
 # Thinking loops when greedy, so each maker's model card gives options for it. They are found by a
@@ -113,6 +115,15 @@ class Model(Settings):
         return tagger_in(self.tag)
 
     @property
+    def learned(self) -> bool:
+        return self.tag.startswith(f"{LEARNED}:")
+
+    @property
+    def trained(self) -> str:
+        """The name of the tagger or the learned system that it stands for, if it does."""
+        return trained_in(self.tag)
+
+    @property
     def own_system(self) -> str:
         """The name of the file of `fixtures/systems/` that it stands for, if it does."""
         return own_system_in(self.tag)
@@ -127,6 +138,8 @@ class Model(Settings):
             return list(names) if task.kind.strategies else []
         if self.tagger:
             return [TAGGER_PROMPT] if task.kind.done_by_taggers else []
+        if self.learned:
+            return [LEARNED_PROMPT]
         if self.own_system:
             return [OWN_PROMPT] if task.kind.done_by_own_systems else []
         return [RULES_PROMPT]
@@ -187,8 +200,10 @@ class Roster(Settings):
     def _unlisted(self, tag: str) -> Model:
         if tag == f"{OWN_SYSTEM}:":
             raise UserError(f"--model {tag} lacks a name. fixtures/systems/x.py is {tag}x.")
+        if tag == f"{LEARNED}:":
+            raise UserError(f"--model {tag} lacks a name. `cartella learn --name x` gives {tag}x.")
         try:
-            family = tag.partition(":")[0] if tagger_in(tag) or own_system_in(tag) else UNLISTED
+            family = tag.partition(":")[0] if trained_in(tag) or own_system_in(tag) else UNLISTED
             model = Model(tag=tag, family=family)
         except pydantic.ValidationError:
             raise UserError(
@@ -236,12 +251,16 @@ def tagger_in(tag: str) -> str:
     return tag.partition(":")[2] if tag.startswith(f"{TAGGER}:") else ""
 
 
+def trained_in(tag: str) -> str:
+    return tag.partition(":")[2] if tag.startswith((f"{TAGGER}:", f"{LEARNED}:")) else ""
+
+
 def own_system_in(tag: str) -> str:
     return tag.partition(":")[2] if tag.startswith(f"{OWN_SYSTEM}:") else ""
 
 
 def takes_prompts(tag: str) -> bool:
-    return tag != RULES.tag and not tagger_in(tag) and not own_system_in(tag)
+    return tag != RULES.tag and not trained_in(tag) and not own_system_in(tag)
 
 
 def full_tag(tag: str) -> str:

@@ -65,6 +65,7 @@ class DecidedBy(StrEnum):
     RULES = "rules"
     MODEL = "model"
     TAGGER = "tagger"
+    LEARNED = "learned"
     SYSTEM = "system"
     REVIEWER = "reviewer"
 

@@ -1,13 +1,21 @@
 """Make the system that a model and a prompt stand for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from cartella.errors import UserError
 from cartella.models.chat import InstalledModel
 from cartella.study.folder import Study
+from cartella.study.gold.notes import Note
 from cartella.study.prompts import Prompts
-from cartella.study.roster import OWN_PROMPT, RULES_PROMPT, TAGGER_PROMPT, Model, ModelOptions
+from cartella.study.roster import (
+    LEARNED_PROMPT,
+    OWN_PROMPT,
+    RULES_PROMPT,
+    TAGGER_PROMPT,
+    Model,
+    ModelOptions,
+)
 from cartella.study.tasks import Task
 from cartella.systems.lexer.lexer import Lexer
 from cartella.systems.own import OwnCode, OwnSystem
@@ -18,8 +26,8 @@ from cartella.systems.prompted.quoted_whole import QuotedWholeExtraction
 from cartella.systems.prompted.requests import RequestBuilder
 from cartella.systems.rules import Rules
 from cartella.systems.system import System
-from cartella.systems.taggers.saved import SavedTagger, find_tagger
 from cartella.systems.taggers.system import TaggerExtraction, TaggerSystem
+from cartella.systems.trained.store import TrainedSystem, trained_of
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,14 +45,16 @@ class SystemSpec:
     cached_lexer: Lexer | None = None
     scope: str = ""
     """Tells one set of the benchmark's questions from another."""
+    scored: Sequence[Note] = ()
+    """The gold notes that it will be scored on, whose answers it must not have been shown."""
 
     @property
     def domain(self) -> str:
         return self.lexer.domain.folder.name
 
     @property
-    def tagger(self) -> SavedTagger:
-        return find_tagger(self.study, self.domain, self.model.tagger)
+    def trained(self) -> TrainedSystem:
+        return trained_of(self.study, self.domain, self.model)
 
     @property
     def builder(self) -> RequestBuilder:
@@ -62,6 +72,13 @@ def _quoted(spec: SystemSpec) -> System:
     return QuotedExtraction(spec.lexer, spec.builder, path)
 
 
+def _learned(spec: SystemSpec) -> System:
+    # Imported here, since it loads SciPy.
+    from cartella.systems.learned.system import LearnedSystem
+
+    return LearnedSystem(spec.trained, spec.lexer, spec.scored)
+
+
 def _own(spec: SystemSpec) -> System:
     return OwnSystem(OwnCode.read(spec.study, spec.model.own_system), spec.checker, spec.scope)
 
@@ -71,13 +88,15 @@ def _own(spec: SystemSpec) -> System:
 SYSTEMS: dict[Task, dict[str, Callable[[SystemSpec], System]]] = {
     Task.CORRECTION: {
         RULES_PROMPT: lambda spec: Rules(spec.task, spec.lexer),
+        LEARNED_PROMPT: _learned,
         "plain": lambda spec: PlainCorrection(spec.checker, spec.builder),
         "self_check": lambda spec: PlainCorrection(spec.checker, spec.builder, self_check=True),
         "grounded": lambda spec: GroundedCorrection(spec.lexer, spec.builder),
     },
     Task.EXTRACTION: {
         RULES_PROMPT: lambda spec: Rules(spec.task, spec.lexer),
-        TAGGER_PROMPT: lambda spec: TaggerExtraction(spec.tagger, spec.checker),
+        LEARNED_PROMPT: _learned,
+        TAGGER_PROMPT: lambda spec: TaggerExtraction(spec.trained, spec.checker),
         OWN_PROMPT: _own,
         "plain": lambda spec: PlainExtraction(spec.checker, spec.builder),
         "self_check": lambda spec: PlainExtraction(spec.checker, spec.builder, self_check=True),
@@ -87,7 +106,8 @@ SYSTEMS: dict[Task, dict[str, Callable[[SystemSpec], System]]] = {
     },
     Task.NER: {
         RULES_PROMPT: lambda spec: Rules(spec.task, spec.lexer),
-        TAGGER_PROMPT: lambda spec: TaggerSystem(spec.tagger, spec.checker),
+        LEARNED_PROMPT: _learned,
+        TAGGER_PROMPT: lambda spec: TaggerSystem(spec.trained, spec.checker),
     },
 }
 

@@ -16,7 +16,7 @@ from cartella.study.folder import Study
 from cartella.study.roster import RULES, Model
 from cartella.systems.own import OwnCode
 from cartella.systems.system import LostReplyError, System, UnavailableSystem, received
-from cartella.systems.taggers.saved import find_tagger
+from cartella.systems.trained.store import trained_of
 from cartella.version import __version__
 
 RULES_INSTALLED = InstalledModel(RULES.tag, "", "")
@@ -49,8 +49,8 @@ class SystemOpener(ExitStack):
         """The model's identity, which keys its stored replies. None if the server lacks it."""
         if model == RULES:
             return RULES_INSTALLED
-        if model.tagger:
-            card = find_tagger(self._study, self._domain, model.tagger).card
+        if model.trained:
+            card = trained_of(self._study, self._domain, model).card
             # Another release may tokenise in another way, so its outputs are kept apart.
             version = f"cartella {__version__}"
             return InstalledModel(model.tag, card.digest, version, parameters=card.kind)

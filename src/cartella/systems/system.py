@@ -12,6 +12,7 @@ from cartella.models.chat import TRANSIENT_ERRORS, Ask, LocalCall, Reply, Reques
 from cartella.models.replies import unwrapped
 from cartella.study.gold.spans import Span
 from cartella.systems.answer import Answer
+from cartella.systems.trained.seen import SeenNotes
 
 
 class LostReplyError(Exception):
@@ -50,6 +51,11 @@ class System(ABC):
     def input_hashes(self) -> list[str]:
         """A change in any of these outdates its stored results."""
         return [self.fingerprint] if self.fingerprint else []
+
+    @property
+    def seen(self) -> SeenNotes:
+        """The gold notes that it learnt from, or takes its examples from."""
+        return SeenNotes()
 
     @property
     def warm_up(self) -> Request | None:

@@ -17,7 +17,7 @@ from cartella.study.gold.notes import Note
 from cartella.study.gold.selection import clusters, never_scored
 from cartella.study.options import Split
 from cartella.study.tasks import Task
-from cartella.systems.taggers.saved import SavedTagger
+from cartella.systems.trained.store import TrainedSystem
 
 
 @dataclass(frozen=True, repr=False)
@@ -41,7 +41,7 @@ def choose_cohort(
     codebook: Codebook,
     outcomes: Outcomes,
     split: Split | None,
-    tagger: SavedTagger | None = None,
+    tagger: TrainedSystem | None = None,
 ) -> DownstreamCohort:
     def why_left_out(note: Note) -> str | None:
         if split not in (None, note.split):
@@ -49,7 +49,7 @@ def choose_cohort(
         if note.fields is None or note.unscored >= codebook.fields.keys():
             return "with no labelled fields"
         if tagger and tagger.seen.saw(note):
-            return f"that the tagger {tagger.name} learnt from, by text or by patient"
+            return f"that {tagger.tag} learnt from, by text or by patient"
         return outcomes.why_missing.get(note.id)
 
     reasons = {note.id: why_left_out(note) for note in gold}

@@ -20,7 +20,7 @@ from cartella.study.gold.notes import Note
 from cartella.study.roster import OWN_PROMPT, RULES_PROMPT
 from cartella.study.tasks import Task
 from cartella.systems.answer import Answer
-from cartella.systems.taggers.saved import SavedTagger, find_tagger
+from cartella.systems.trained.store import TrainedSystem, find_trained
 
 # Any other status is text of the user's, which a page that is shared must not quote.
 STATUSES = {*Status, TOO_LONG, MISSING.status}
@@ -32,7 +32,7 @@ class Extractor:
 
     name: str
     answer: Callable[[Sequence[Note], Callable[[str], None]], list[Answer]]
-    tagger: SavedTagger | None = None
+    tagger: TrainedSystem | None = None
     warnings: list[str] = field(default_factory=list)
 
 
@@ -68,7 +68,7 @@ def _from_system(study: Study, applier: Applier) -> Extractor:
 
     system = describe_system(applier, Task.EXTRACTION)
     named = system.get("tagger")
-    tagger = find_tagger(study, applier.domain.folder.name, named["name"]) if named else None
+    tagger = find_trained(study, applier.domain.folder.name, named["name"]) if named else None
     return Extractor(_system_name(system), answer, tagger)
 
 
@@ -92,5 +92,5 @@ def _from_file(
     edited = f"{path.name} was changed after `apply` wrote it: it is not that system's work alone."
     is_edited = record.output.sha256 != file_hash(path) or changed_list_files(path, record)
     warnings = [edited] if is_edited else []
-    tagger = AnswerSet.in_file(path).tagger(study)
+    tagger = AnswerSet.in_file(path).trained(study)
     return Extractor(_system_name(record.system), answer, tagger, warnings)

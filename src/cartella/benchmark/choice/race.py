@@ -26,6 +26,7 @@ from cartella.study.roster import RULES
 from cartella.study.tasks import Task
 from cartella.systems.answer import Answer
 from cartella.systems.loop import answer_all
+from cartella.systems.trained.store import entrants, prompts_of
 
 DROPPED_SHOWN = 10
 
@@ -111,12 +112,16 @@ def run_race(
     for name in prompts:
         if name not in available.files:
             raise UserError(unknown(f"{task} prompt", name, available.files))
-    wanted = study.models(options.domain, models)
+    wanted = entrants(study, options.domain, models)
     if not models:
         # A tagger has learnt from the dev notes, so it takes part only by name.
         wanted = [RULES, *(model for model in wanted if not model.tagger)]
     names = dict.fromkeys(prompts or available.study_names)
-    cells = [GridCase(task, model, name) for model in wanted for name in model.prompts(task, names)]
+    cells = [
+        GridCase(task, model, name)
+        for model in wanted
+        for name in prompts_of(study, options.domain, model, task, names)
+    ]
     if not cells or not (task.kind.strategies or models):
         needs = f"a model and a {task} prompt" if task.kind.strategies else "--model tagger:NAME"
         raise UserError(f"there is nothing to race: it needs {needs}.")
@@ -142,7 +147,7 @@ def _race(
     task = cells[0].task
     wanted = list({cell.model.id: cell.model for cell in cells}.values())
     with open_grid(study, options, cells) as grid:
-        missing = [model for model in wanted if model.id not in grid.installed]
+        missing = [model for model in wanted if model.id not in {*grid.installed, *grid.excused}]
         none_found = not any(model.prompted and model.id in grid.installed for model in wanted)
         advice = ""
         if missing:

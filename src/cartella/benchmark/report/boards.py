@@ -26,10 +26,10 @@ from cartella.scoring.statistics.paired import (
 )
 from cartella.scoring.tasks import applied_name
 from cartella.study.options import DEFAULT_SAMPLING, format_options
-from cartella.study.roster import RULES, RULES_PROMPT, TAGGER
+from cartella.study.roster import RULES, RULES_PROMPT
 from cartella.systems.answer import Answer
 from cartella.systems.rules import Rules
-from cartella.systems.taggers.saved import TaggerCard
+from cartella.systems.trained.store import TrainedCard
 
 # Shown beside the headline wherever the codebook has them.
 ALWAYS_SHOWN = ("mentioned_f1", "record_f1", TEXT_F1)
@@ -268,7 +268,7 @@ class Board:
     def full_command(self) -> str:
         """The command that runs this board on all its notes."""
         split = None if self.scope.split == "dev" else self.scope.split
-        taggers = "".join(f" --model {TAGGER}:{name}" for name in self.scope.unseen_by)
+        taggers = "".join(f" --model {system.tag}" for system in self.evaluation.taught)
         return f"pytest benchmarks{format_options(domain=self.scope.domain, split=split)}{taggers}"
 
     @property
@@ -308,9 +308,9 @@ class Board:
         return list(dict.fromkeys(names))
 
     @property
-    def taggers(self) -> dict[str, TaggerCard]:
+    def taggers(self) -> dict[str, TrainedCard]:
         results = [row.result for row in self.ranked if row.result.tagger]
-        return {result.model: self.evaluation.tagger(result.tagger).card for result in results}
+        return {result.model: self.evaluation.trained(result.tagger).card for result in results}
 
     @property
     def own_metrics(self) -> list[str]:

@@ -120,7 +120,7 @@ def _gather_boards(
     for result in store.results(Result.model_validate_json):
         domain_name, taggers = result.scope.domain, result.scope.unseen_by
         # The results that depend on a deleted tagger are dropped in silence.
-        if result.setup and all(name in study.tagger_names(domain_name) for name in taggers):
+        if result.setup and all(name in study.trained_names(domain_name) for name in taggers):
             by_scope[result.scope].append(result)
     boards: dict[tuple[EvaluationScope, str], Board] = {}
     left_out: Counter[str] = Counter()

@@ -23,7 +23,7 @@ from cartella.scoring.statistics.paired import ALPHA, compare
 from cartella.scoring.tasks import SCORING, ErrorCounts, applied_name
 from cartella.study.gold.notes import Note
 from cartella.study.options import DEFAULT_SAMPLING, format_options
-from cartella.study.roster import RULES, RULES_PROMPT, TAGGER
+from cartella.study.roster import RULES, RULES_PROMPT
 from cartella.study.tasks import Task
 
 # Below this many independent examples, one or two errors would decide a field's verdict.
@@ -229,7 +229,7 @@ def _winner(boards: Sequence[Board]) -> tuple[Winner | None, str]:
         if scope.unseen_by:
             # `freeze` uses this board only if its taggers are named, so name every model.
             tags = [result.setup.tag for result in board.results if result.setup]
-            taggers = [f"{TAGGER}:{name}" for name in scope.unseen_by]
+            taggers = [system.tag for system in board.evaluation.taught]
             models = sorted({*taggers, *tags, RULES.tag})
         limit = board.notes if board.smoke else None
         selection = WinnerFilter(scope.domain, scope.sampling, limit, models)

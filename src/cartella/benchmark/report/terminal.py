@@ -50,7 +50,7 @@ def _board_lines(board: Board) -> list[str]:
     headers += [*beside, "failed", "s/note", "scorecard"]
     lines = ["", f"{board.scope.task.kind.heading}: {board.title}", *board.label_notices]
     if seen := board.evaluation.seen:
-        lines.append(f"Not scored, for any system: {seen} that a tagger learnt from.")
+        lines.append(f"Not scored, for any system: {seen} that a trained system learnt from.")
     if unlabelled := board.evaluation.unlabelled:
         lines.append(f'Not scored: {unlabelled} with no "{board.scope.task.kind.key}".')
     lines += table_lines(headers, rows)

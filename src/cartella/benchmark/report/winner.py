@@ -8,7 +8,7 @@ from cartella.benchmark.report.boards import Board, RankedRow
 from cartella.benchmark.result import Result
 from cartella.errors import UserError
 from cartella.study.options import format_options
-from cartella.study.roster import RULES, tagger_in
+from cartella.study.roster import RULES, trained_in
 from cartella.study.tasks import Task
 
 
@@ -53,7 +53,7 @@ def find_winner(boards: Sequence[Board], task: Task, selection: WinnerFilter) ->
         for board in boards
         if (board.scope.domain, board.scope.task, board.scope.split, board.scope.sampling) == asked
     ]
-    if not (matching := _for_taggers(matching, {tagger_in(tag) for tag in selection.models})):
+    if not (matching := _for_trained(matching, {trained_in(tag) for tag in selection.models})):
         return None
     board = _board_of_size(matching, selection)
     if not (rows := _eligible(board, selection)):
@@ -64,8 +64,8 @@ def find_winner(boards: Sequence[Board], task: Task, selection: WinnerFilter) ->
     return Winner(board, row, among, _outdated_rival(board, row, selection))
 
 
-def _for_taggers(boards: list[Board], named: set[str]) -> list[Board]:
-    """The boards on the notes that the named taggers did not see; with none, on all the notes."""
+def _for_trained(boards: list[Board], named: set[str]) -> list[Board]:
+    """The boards on the notes that the named systems did not learn from; with none, on all."""
     sets = [board.scope.unseen_by for board in boards if named.issuperset(board.scope.unseen_by)]
     return [board for board in boards if board.scope.unseen_by == max(sets, key=len, default=())]
 
@@ -89,7 +89,7 @@ def _is_selected(board: Board, result: Result, selection: WinnerFilter) -> bool:
         named = board.evaluation.study.roster.named(list(selection.models))
         if result.model not in {model.id for model in named}:
             return False
-    elif result.tagger:
+    elif result.trained:
         return not selection.prompts
     return not (result.prompted and selection.prompts) or result.prompt in selection.prompts
 

@@ -12,11 +12,17 @@ from cartella.labelling.sample.enrolment import SampleNote
 from cartella.study.gold.notes import Note
 from cartella.study.gold.selection import text_key
 from cartella.study.options import Split
-from cartella.systems.taggers.saved import FEWEST_RUNS, NEAR_COPY, hashed_word_runs, plain_words
+from cartella.systems.trained.seen import (
+    FEWEST_RUNS,
+    FORM_NOTES,
+    NEAR_COPY,
+    hashed_word_runs,
+    plain_words,
+)
 
 SPLITS: tuple[Split, Split] = ("dev", "test")
-# Words that more notes than both of these share are the ward's form, and make no note a copy.
-FORM_NOTES, FORM_SHARE = 10, 1 / 3
+# Words that more than FORM_NOTES, and this share of the notes, have make no note a copy.
+FORM_SHARE = 1 / 3
 # Where a note has many copies, comparing each with a few is enough to link them all.
 MOST_COMPARED = 20
 

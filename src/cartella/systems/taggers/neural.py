@@ -19,8 +19,9 @@ from cartella.files.records import Settings, read_json
 from cartella.study.gold.spans import Span
 from cartella.systems.taggers.encoders import freeze_layers, piece_counter, silence_transformers
 from cartella.systems.taggers.presets import Hyperparameters
-from cartella.systems.taggers.training_data import FitSummary, TrainingConsole, TrainingData
+from cartella.systems.taggers.training_data import FitSummary, TrainingData
 from cartella.systems.taggers.windows import TaggedWindow, WindowCutter, tag_names
+from cartella.systems.trained.training import TrainingConsole
 
 FORBIDDEN = -10_000.0
 ENCODER, HEAD, CONFIG = "encoder", "head.safetensors", "tagger.json"

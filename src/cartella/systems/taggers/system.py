@@ -24,7 +24,8 @@ from cartella.systems.system import LocalSystem
 from cartella.systems.taggers.dictionary import DictionaryTagger
 from cartella.systems.taggers.encoders import choose_device, silence_transformers
 from cartella.systems.taggers.options import KINDS
-from cartella.systems.taggers.saved import SavedTagger
+from cartella.systems.trained.seen import SeenNotes
+from cartella.systems.trained.store import TrainedSystem
 
 # The module that each neural kind imports, besides torch and transformers.
 MODULES = {"spacy": "spacy_transformers", "flair": "flair", "crf": "torchcrf"}
@@ -36,10 +37,14 @@ class TaggerSystem(LocalSystem):
     prompt = TAGGER_PROMPT
     deterministic = True
 
-    def __init__(self, saved: SavedTagger, lexer: Lexer) -> None:
+    def __init__(self, saved: TrainedSystem, lexer: Lexer) -> None:
         super().__init__()
         self._saved, self._lexer, self._hardware = saved, lexer, ""
         self._tag: Callable[[str], list[Span]] | None = None
+
+    @property
+    def seen(self) -> SeenNotes:
+        return self._saved.seen
 
     def run(self, note: str) -> Reply:
         tag = self._tag or self._load()
@@ -100,7 +105,7 @@ def _takes_records(field: Field) -> bool:
     return field.kind.has_records and bool(naming_cell(field))
 
 
-def label_mismatch(saved: SavedTagger, codebook: Codebook) -> str:
+def label_mismatch(saved: TrainedSystem, codebook: Codebook) -> str:
     """Why the tagger cannot fill this codebook. Empty if it can."""
     known = sorted(codebook.span_labels.keys() & saved.card.labels)
     lists = {name: field for name, field in codebook.fields.items() if field.kind.has_records}
@@ -124,7 +129,7 @@ def require_libraries(kind: str) -> None:
         require_extra("ner", "spacy")
 
 
-def _open(saved: SavedTagger) -> Callable[[Sequence[str]], list[list[Span]]]:
+def _open(saved: TrainedSystem) -> Callable[[Sequence[str]], list[list[Span]]]:
     if (kind := saved.card.kind) not in KINDS:
         raise UserError(f"{saved.folder}: {unknown('kind', kind, KINDS)} Upgrade cartella.")
     require_libraries(kind)
@@ -144,7 +149,7 @@ def _open(saved: SavedTagger) -> Callable[[Sequence[str]], list[list[Span]]]:
         ) from None
 
 
-def load_tagger(saved: SavedTagger) -> Callable[[str], list[Span]]:
+def load_tagger(saved: TrainedSystem) -> Callable[[str], list[Span]]:
     """A function from a text to its spans, in order and never overlapping. It is thread-safe."""
     tag_all, lock = _open(saved), Lock()
 

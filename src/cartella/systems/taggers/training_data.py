@@ -1,31 +1,19 @@
 """Choose the notes that a tagger learns from, and those that tell it when to stop."""
 
-import random
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cartella.errors import UserError
-from cartella.files.markup import plain_text
 from cartella.files.wording import counted, listed, printable, remark
 from cartella.study.annotations.reading import read_annotated
 from cartella.study.domain import Domain
 from cartella.study.gold.notes import Note
-from cartella.study.gold.selection import clusters, text_key
 from cartella.study.gold.spans import Span
+from cartella.systems.trained.training import hold_out_validation, in_plain_text, without_test
 
-VALIDATION_SHARE = 0.2
 # A CRF's time and memory grow with the square of this.
 MOST_LABELS = 200
-
-
-@dataclass(frozen=True)
-class TrainingConsole:
-    """Where training reports: `say` prints a line, and `show` replaces the line of progress."""
-
-    say: Callable[[str], None]
-    show: Callable[[str], None]
 
 
 @dataclass(frozen=True)
@@ -41,10 +29,15 @@ class TrainingData:
     validation: list[Note]
     labels: list[str]
     remarks: list[str]
+    by_document: bool = True
+    """Whether each note is a whole one, rather than a sentence."""
 
     def in_plain_text(self) -> "TrainingData":
         """The same notes with no markup, which is how a tagger is given its notes."""
-        training, validation = map(_plain, self.training), map(_plain, self.validation)
+        training, validation = (
+            map(in_plain_text, self.training),
+            map(in_plain_text, self.validation),
+        )
         return replace(self, training=list(training), validation=list(validation))
 
     def f1(self, predicted: Sequence[Sequence[Span]]) -> float:
@@ -55,48 +48,17 @@ class TrainingData:
         return 2 * right / sum(len(gold) + len(spans) for gold, spans in pairs)
 
 
-def _plain(note: Note) -> Note:
-    plain = plain_text(note.text)
-    if not plain.changed:
-        return note
-    spans = (Span(*plain.to_plain(span[:2]), span.label) for span in note.spans or ())
-    return replace(note, text=plain.text, spans=tuple(spans))
-
-
-def hold_out_validation(
-    notes: Sequence[Note], seed: int, *, by_document: bool
-) -> tuple[list[Note], list[Note]]:
-    """Split into training and validation notes. A patient's notes, and copies, stay together."""
-    wanted = max(1, round(VALIDATION_SHARE * len(notes)))
-    if not by_document:
-        # The sentences of a document lie together, so one cut parts at most one document.
-        return list(notes[:-wanted]), list(notes[-wanted:])
-    numbers = clusters(notes)
-    sizes, held, count = Counter(numbers), set(), 0
-    for number in random.Random(seed).sample(sorted(sizes), len(sizes)):
-        # A patient with most of the notes would leave little to learn from.
-        if count < wanted and sizes[number] <= 2 * wanted - count:
-            held.add(number)
-            count += sizes[number]
-    training = [note for note, number in zip(notes, numbers, strict=True) if number not in held]
-    return training, [note for note, number in zip(notes, numbers, strict=True) if number in held]
-
-
 def _labels(notes: Sequence[Note]) -> set[str]:
     return {span.label for note in notes for span in note.spans or ()}
 
 
 def _usable(notes: Sequence[Note], domain: Domain) -> tuple[list[Note], list[str]]:
-    """The notes to learn from, and remarks on the others. A test note is also known by text."""
-    gold = domain.gold if domain.gold_files[0].exists() else []
-    tests = {text_key(note.text) for note in (*notes, *gold) if note.split == "test"}
-    dev = [note for note in notes if text_key(note.text) not in tests]
+    """The notes to learn from, and remarks on the others."""
+    dev, remarks = without_test(notes, domain)
     usable = [note for note in dev if note.spans is not None]
-    reasons = {
-        "of the test split, or with the text of one": len(notes) - len(dev),
-        'with no "spans"': len(dev) - len(usable),
-    }
-    return usable, [f"Left out: {counted(n, 'note')} {why}." for why, n in reasons.items() if n]
+    if unlabelled := len(dev) - len(usable):
+        remarks.append(f'Left out: {counted(unlabelled, "note")} with no "spans".')
+    return usable, remarks
 
 
 def read_training_data(
@@ -135,4 +97,4 @@ def read_training_data(
     if unseen := sorted(labels - _labels(training)):
         names = listed(list(map(printable, unseen)))
         remarks.append(f"No training note has these labels: {names}.")
-    return TrainingData(training, validation, sorted(labels), remarks)
+    return TrainingData(training, validation, sorted(labels), remarks, by_document)

@@ -1,0 +1,1 @@
+"""The systems that `cartella learn` trains from field-level gold."""

@@ -1,0 +1,57 @@
+"""What `cartella learn` asks of a way of learning, so that it can cross-validate and save it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+
+from cartella.study.gold.notes import Note
+from cartella.systems.answer import Answer
+from cartella.systems.lexer.lexer import Lexer
+
+
+class LearntModel(ABC):
+    """What was learnt from some notes. It holds their words."""
+
+    @abstractmethod
+    def answer(self, note: str) -> Answer:
+        """Answer a note in plain text."""
+
+    @abstractmethod
+    def doubt(self, note: str) -> float:
+        """How many mistakes it expects in its answer to the note."""
+
+    @abstractmethod
+    def save(self, folder: Path) -> None:
+        """Write its files into a folder that exists. None may be a pickle."""
+
+    @property
+    def labels(self) -> list[str]:
+        """The fields or labels that it learnt."""
+        return []
+
+
+# A model, with notes that it did not learn from.
+Trial = tuple[LearntModel, Sequence[Note]]
+
+
+class Learner(ABC):
+    """A quick way of learning one task from notes in plain text."""
+
+    def __init__(self, lexer: Lexer, seed: int = 0, *, augment: bool = True) -> None:
+        self.lexer, self.seed, self.augment = lexer, seed, augment
+
+    @abstractmethod
+    def fit(self, gold: Sequence[Note], taught: Sequence[Note] = ()) -> LearntModel:
+        """`taught` were labelled by a teacher. The same notes and seed give the same model."""
+
+    @abstractmethod
+    def open(self, folder: Path) -> LearntModel:
+        """Read a saved model. It raises a UserError if the codebook no longer suits it."""
+
+    def check(self, notes: Sequence[Note]) -> list[str]:
+        """Remarks on what these notes cannot teach. It raises a UserError if that is everything."""
+        return []
+
+    def calibrated(self, model: LearntModel, trials: Sequence[Trial]) -> LearntModel:
+        """The model, with its confidence fitted to how often the `trials` were right."""
+        return model

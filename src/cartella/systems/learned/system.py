@@ -1,0 +1,58 @@
+"""A quick learned system. A gold note that it learnt from is answered by a fold that did not."""
+
+from collections.abc import Sequence
+from functools import cache, cached_property
+from pathlib import Path
+
+from cartella.errors import UserError
+from cartella.files.markup import plain_text
+from cartella.models.chat import Ask
+from cartella.study.gold.notes import Note
+from cartella.study.roster import LEARNED_PROMPT
+from cartella.study.tasks import Task
+from cartella.systems.answer import Answer
+from cartella.systems.learned.learner import Learner
+from cartella.systems.lexer.lexer import Lexer
+from cartella.systems.system import System
+from cartella.systems.trained.seen import SeenNotes
+from cartella.systems.trained.store import TrainedSystem
+
+LEARNERS: dict[Task, type[Learner]] = {}
+
+
+class LearnedSystem(System):
+    """Like the rules, it is quick enough to run afresh each time, so no output of it is stored."""
+
+    prompt = LEARNED_PROMPT
+
+    def __init__(self, saved: TrainedSystem, lexer: Lexer, scored: Sequence[Note] = ()) -> None:
+        assert saved.card.task
+        self._saved, self._scored = saved, scored
+        self._model_in = cache(LEARNERS[saved.card.task](lexer).open)
+
+    @property
+    def seen(self) -> SeenNotes:
+        return self._saved.seen
+
+    @cached_property
+    def _folders(self) -> dict[str, Path]:
+        """For each scored note, the folder of a model that did not learn from it."""
+        folders = {}
+        for note in self._scored:
+            if not (folder := self._saved.folder_to_score(note)):
+                raise UserError(f"{note.where}: {self._saved.tag} learnt from this note.")
+            # Of two patients' notes with one text, it may know only one.
+            if folder != self._saved.folder:
+                folders[plain_text(note.text).text] = folder
+        return folders
+
+    def prepare(self, ask: Ask) -> None:
+        for folder in {self._saved.folder, *self._folders.values()}:
+            self._model_in(folder)
+
+    def doubt(self, note: str) -> float:
+        """How many mistakes it expects in its answer to the note."""
+        return self._model_in(self._saved.folder).doubt(plain_text(note).text)
+
+    def _answer(self, note: str, ask: Ask, repeat: int) -> Answer:
+        return self._model_in(self._folders.get(note, self._saved.folder)).answer(note)
