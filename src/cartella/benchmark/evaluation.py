@@ -38,6 +38,7 @@ from cartella.systems.build import SystemSpec, build_system, thinking_of
 from cartella.systems.lexer.lexer import Lexer
 from cartella.systems.lexer.reading import Reading
 from cartella.systems.loop import Question, replay
+from cartella.systems.prompted.examples import prompts_with_gold
 from cartella.systems.rules import baselines
 from cartella.systems.system import System, UnavailableSystem
 from cartella.systems.trained.store import TrainedSystem, entrants, find_trained
@@ -97,7 +98,7 @@ class Evaluation:
                 + ("Use --split test." if scope.split == "dev" else "Label new ones.")
             )
         self.notes = sample_notes(self.pool, scope.limit)
-        self.prompts = domain.prompts(scope.task)
+        self.prompts = prompts_with_gold(domain, scope.task)
         file_hashes = domain.lexicon_hash, domain.codebook.model_dump_json()
         self._timed_lexer, self.lexer = _lexers(domain, *file_hashes)
         self.grader = Grader(study, scope.task, domain.codebook, self.notes, encoders)

@@ -15,6 +15,10 @@ from cartella.study.options import format_options
 from cartella.study.roster import Model, ModelOptions, Thinking, takes_prompts
 from cartella.study.tasks import Task
 from cartella.systems.lexer import lexer
+from cartella.systems.prompted.examples import prompts_with_gold
+
+# One hash pins both, so a change cannot be traced to either.
+PROMPT_OR_GOLD = "prompt, or the dev gold that it takes examples from,"
 
 
 class PinnedSetup(Settings):
@@ -36,7 +40,7 @@ class PinnedSetup(Settings):
     @classmethod
     def of(cls, domain: Domain, result: Result) -> "PinnedSetup":
         assert result.setup
-        prompts = domain.prompts(result.scope.task)
+        prompts = prompts_with_gold(domain, result.scope.task)
         parts = {
             "model": result.model,
             "tag": result.setup.tag,
@@ -61,10 +65,12 @@ class PinnedSetup(Settings):
 
     def drift(self, domain: Domain, task: Task) -> list[str]:
         """The parts that the study no longer holds as they were pinned."""
-        prompts = domain.prompts(task)
-        now = prompts.pin(self.prompt) if self.prompt in prompts.files else None
+        prompts = prompts_with_gold(domain, task)
+        exists = takes_prompts(self.tag) and self.prompt in prompts.files
+        now = prompts.pin(self.prompt) if exists else None
+        prompt = PROMPT_OR_GOLD if exists and prompts.asks_for_gold(self.prompt) else "prompt"
         same = {
-            "prompt": not takes_prompts(self.tag) or now == self.prompt_hash,
+            prompt: not takes_prompts(self.tag) or now == self.prompt_hash,
             "codebook": _codebook_hash(domain, task) == self.codebook_hash,
             "lexicon": self.lexicon_hash == domain.lexicon_hash,
         }

@@ -8,6 +8,7 @@ from typing import Any
 
 from cartella.benchmark.frozen import CertifiedChoice, FrozenChoiceFile, frozen_path, read_frozen
 from cartella.corpus.drift.monitor import DriftMonitor, kept_run_path
+from cartella.corpus.notes import Notes
 from cartella.errors import RESUME, UserError, one_of, unknown
 from cartella.files.documents.failures import UnreadNote
 from cartella.files.hashing import fingerprint
@@ -30,6 +31,7 @@ from cartella.systems.lexer.lexer import Lexer
 from cartella.systems.loop import answer_all, replay
 from cartella.systems.opening import SystemOpener
 from cartella.systems.own import is_missing
+from cartella.systems.prompted.examples import gold_examples, prompts_with_gold
 from cartella.systems.prompted.requests import RequestBuilder
 from cartella.systems.system import System, UnavailableSystem
 from cartella.systems.taggers.system import label_mismatch
@@ -149,6 +151,11 @@ class Applier:
     @property
     def installed(self) -> InstalledModel:
         return self._model.installed
+
+    def keep_patients_apart(self, notes: Notes) -> None:
+        """Have no note of this table be shown an example of its own patient. Call it first."""
+        if self.builder and (gold := gold_examples(self.builder.prompts, self.source.prompt)):
+            gold.add_patients(zip(notes.texts, notes.named_patients(), strict=True))
 
     def answer(self, note: str | None) -> Answer:
         """What the note does not support is withheld, and shown in a flag."""
@@ -272,7 +279,7 @@ def _applier(
     jobs: int | None,
 ) -> Applier:
     model, pin = source.model, source.frozen and source.frozen.pin
-    lexer, prompts = Lexer(domain), domain.prompts(task)
+    lexer, prompts = Lexer(domain), prompts_with_gold(domain, task)
     if model.prompted:
         prompts.check(source.prompt)
     extracting_tagger = model.tagger and task.kind.fields(domain.codebook)

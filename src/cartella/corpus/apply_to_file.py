@@ -104,8 +104,11 @@ def _answer(
         # A frozen choice's score waits until the notes are known to be like its test notes.
         using = f"The domain is {domain}.\n{'Running' if frozen else 'Using'} {applier.source}."
         notices = frozen.notices(domain, task) if frozen else []
-        say("\n".join([*notes.remarks, using, *notices]))
         system = provenance.describe_system(applier, task)
+        if examples := system.get("gold_examples"):
+            using += f" Its examples come from {counted(examples, 'note')} of your dev gold."
+        say("\n".join([*notes.remarks, using, *notices]))
+        applier.keep_patients_apart(notes)
         try:
             with status_line() as show:
                 answers = applier.answers(notes.texts, show, second_try=True)

@@ -66,6 +66,7 @@ def answer_frame(
             if frozen := applier.source.frozen:
                 _warn(frozen.notices(domain, task))
             described = describe_system(applier, task)
+            applier.keep_patients_apart(read)
             answers = applier.answers(read.texts, show, second_try=True)
     places = {text: place for place, text in enumerate(answers)}
     frame = _typed_answers(task, applier.domain.codebook, list(answers.values()))

@@ -60,10 +60,17 @@ class Notes:
     @property
     def patients(self) -> list[str]:
         """Each row's patient: from a column with a usual name, or else its id."""
-        if (at := patient_column(self.table, None)) is None:
-            return self.ids
+        return [
+            name or row_id for name, row_id in zip(self.named_patients(), self.ids, strict=True)
+        ]
+
+    def named_patients(self, column: str | None = None) -> list[str]:
+        """Each row's patient, or "". An id that repeats is a patient's. A row's number is not."""
+        ids = list(map(self.own_id, range(len(self.ids))))
+        if (at := patient_column(self.table, column)) is None:
+            return ids
         cells = (as_text(row[at]).strip() for row in self.table.rows)
-        return [cell or row_id for cell, row_id in zip(cells, self.ids, strict=True)]
+        return [cell or row_id for cell, row_id in zip(cells, ids, strict=True)]
 
     @property
     def id_column(self) -> str | None:

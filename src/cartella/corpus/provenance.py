@@ -120,10 +120,12 @@ def describe_system(applier: Applier, task: Task) -> dict[str, Any]:
         sent = builder.options.model_dump(mode="json", exclude_none=True)
         described |= {
             "installed": asdict(applier.installed),
-            "prompt_hash": domain.prompts(task).pin(source.prompt),
+            "prompt_hash": builder.prompts.pin(source.prompt),
             "options": applier.installed.heeded(sent),
             "thinking": builder.thinking,
         }
+        if gold := builder.prompts.gold_shown_by(source.prompt):
+            described["gold_examples"] = len(gold.notes)
     return described
 
 

@@ -20,7 +20,7 @@ from cartella.study.gold.notes import GoldRow, Note, read_gold
 from cartella.study.gold.rows import open_rows
 from cartella.study.language import PROMPTS_LANGUAGE
 from cartella.study.options import format_options
-from cartella.study.prompts import Prompts, Retriever
+from cartella.study.prompts import ExamplePool, Prompts, Retriever
 from cartella.study.tasks import Task
 
 PageLanguage = Literal["it", "en"]
@@ -203,8 +203,13 @@ class Domain:
         languages = [code] if code == PROMPTS_LANGUAGE else [code, "en"]
         return [*(prompts / language for language in languages), prompts]
 
-    def prompts(self, task: Task, examples: list[Note] | None = None) -> Prompts:
-        """The task's prompts. They show the domain's own examples, unless others are given."""
+    def prompts(
+        self, task: Task, examples: list[Note] | None = None, gold: ExamplePool | None = None
+    ) -> Prompts:
+        """The task's prompts. They show the domain's own examples, unless others are given.
+
+        To send a prompt or to pin it, use `prompts_with_gold`, which gives the `gold`.
+        """
         if examples is None:
             examples = [note for note in self.examples if note.labelled_for(task)]
         variables = {
@@ -218,4 +223,4 @@ class Domain:
         retriever = Retriever(self.plain_entries, examples)
         folders = [self.folder / "prompts", *self._by_language(self.shared_prompts)]
         packaged = self._by_language(self.packaged_prompts)
-        return Prompts(task, folders, variables, retriever, packaged)
+        return Prompts(task, folders, variables, retriever, packaged, gold)

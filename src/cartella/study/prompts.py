@@ -1,14 +1,13 @@
 """Render a task's prompts around a note, with the glossary entries and examples that fit it."""
 
 import json
-import math
 import re
 import traceback
-from collections import ChainMap, Counter
+from collections import ChainMap
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, cached_property, lru_cache, partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 import jinja2
 import jinja2.meta
@@ -21,10 +20,10 @@ from cartella.files.text import read_text
 from cartella.study.field_types import Field
 from cartella.study.glossary import GlossaryEntry
 from cartella.study.gold.notes import Note
+from cartella.study.similarity import TextIndex
 from cartella.study.tasks import Task
 from cartella.study.values import fold
 
-GRAM = 3
 # Notepad adds `.txt` to the name that was typed, hence any run of these endings.
 ENDINGS = re.compile(r"(\.(j2|jinja2?|txt))+$", re.IGNORECASE)
 ROLES = ("system", "user", "assistant")
@@ -32,23 +31,15 @@ ROLES = ("system", "user", "assistant")
 ALWAYS_THERE = ("quoted", "quoted_whole")
 STAND_IN = "<the note>"
 LOOKUPS = ("glossary_for", "examples_for")
+GOLD_LOOKUP = re.compile(r"\bexamples_for\b")
+# The others render a passage, which does not tell whose note it is from.
+WHOLE_NOTE_STRATEGIES = ("plain", "self_check", "grounded")
 # Every model is asked the same, and each request is needed to plan, to send and to report.
 CACHED_RENDERINGS = 4096
 
 
 def _words(text: str) -> tuple[str, ...]:
     return tuple(re.findall(r"[^\W\d_]+|[0-9]+|\+", fold(text)))
-
-
-def _grams(text: str) -> Counter[str]:
-    """Count runs of characters, so that typos and fused words still match. Digits are all alike."""
-    plain = f" {' '.join(re.sub('[0-9]', '0', fold(text)).split())} "
-    return Counter(plain[at : at + GRAM] for at in range(len(plain) - GRAM + 1))
-
-
-def _unit_vector(vector: dict[str, float]) -> dict[str, float]:
-    length = math.hypot(*vector.values())
-    return {gram: x / length for gram, x in vector.items()}
 
 
 def as_reply(
@@ -89,23 +80,25 @@ class Retriever:
         return [entry for entry, forms in pairs if not runs.isdisjoint(forms)]
 
     @cached_property
-    def _index(self) -> tuple[dict[str, float], list[dict[str, float]]]:
-        """The weight of each run of characters, and each example's TF-IDF vector."""
-        grams = [_grams(note.text) for note in self._examples]
-        spread = Counter(gram for counts in grams for gram in counts)
-        weights = {gram: math.log(1 + len(grams) / count) for gram, count in spread.items()}
-        vectors = [{gram: n * weights[gram] for gram, n in counts.items()} for counts in grams]
-        return weights, list(map(_unit_vector, vectors))
+    def _index(self) -> TextIndex:
+        return TextIndex([note.text for note in self._examples])
 
     def examples_for(self, note: str, count: int = 3) -> list[Note]:
         """The examples most like the note, by cosine. The nearest comes last, next to the note."""
-        (weights, vectors), grams = self._index, _grams(note)
-        nearness = [
-            round(sum(x * grams[gram] * weights[gram] for gram, x in vector.items()), 9)
-            for vector in vectors
-        ]
-        order = sorted(range(len(vectors)), key=lambda at: -nearness[at])
-        return [self._examples[at] for at in reversed(order[:count])]
+        return [self._examples[at] for at in reversed(self._index.by_nearness(note)[:count])]
+
+
+class ExamplePool(Protocol):
+    """Gold notes that a prompt may show. They are patient text."""
+
+    @property
+    def notes(self) -> Sequence[Note]: ...
+
+    @property
+    def hash(self) -> str: ...
+
+    def nearest(self, text: str, count: int, answered: str) -> list[Note]:
+        """Those most like `text`, the nearest first, that cannot give `answered` away."""
 
 
 class PromptSettings(Settings):
@@ -125,9 +118,10 @@ class Prompts:
         variables: Mapping[str, object],
         retriever: Retriever,
         packaged: list[Path],
+        gold: ExamplePool | None = None,
     ) -> None:
         self._task, self._folders, self.retriever = task, folders, retriever
-        self._packaged = packaged
+        self._packaged, self._gold = packaged, gold
         shipped, study_files = _prompts_in(packaged, task), _prompts_in(folders, task)
         self.files = {name: shipped[name] for name in shipped if name in ALWAYS_THERE} | study_files
         self.study_names = list(study_files)
@@ -140,11 +134,13 @@ class Prompts:
             keep_trailing_newline=True,
         )
         self._jinja.globals.update(variables, **{key: getattr(retriever, key) for key in LOOKUPS})
+        self._jinja.globals["invented_examples_for"] = retriever.examples_for
         # Jinja's own `tojson` is for HTML: it would show the model escapes for `ì` and `'`.
         self._jinja.filters["json"] = partial(json.dumps, ensure_ascii=False)
         self._jinja.filters["as_reply"] = as_reply
         self._render_cached = lru_cache(CACHED_RENDERINGS)(self._render)
         self.settings = cache(self._settings)
+        self.gold_shown_by = cache(self._gold_shown_by)
 
     def _source(self, name: str) -> tuple[str, str, None] | None:
         # A packaged partial never stands in for one that the study has lost.
@@ -153,6 +149,20 @@ class Prompts:
             if (folder / name).is_file():
                 return read_text(folder / name), str(folder / name), None
         return None
+
+    def asks_for_gold(self, name: str) -> bool:
+        """Whether the prompt takes its examples from the gold, where there is any."""
+        whole = self.settings(name).strategy in WHOLE_NOTE_STRATEGIES
+        return whole and any(map(GOLD_LOOKUP.search, self.sources(name).values()))
+
+    def _gold_shown_by(self, name: str) -> ExamplePool | None:
+        """The gold that the prompt takes examples from. No other prompt needs it to be read."""
+        return self._gold if self._gold and self.asks_for_gold(name) and self._gold.notes else None
+
+    def _with_gold(self, gold: ExamplePool, answered: str, note: str, count: int = 3) -> list[Note]:
+        """`examples_for`, from the gold. Invented examples make up the number."""
+        own = gold.nearest(note, count, answered)
+        return [*self.retriever.examples_for(note, count - len(own)), *reversed(own)]
 
     def messages(self, name: str, note: str, **shown: object) -> list[dict[str, str]]:
         """Render a prompt: its `{% call message(role) %}` blocks, then the rest as the user."""
@@ -168,6 +178,9 @@ class Prompts:
             turns.append((role, caller()))
             return ""
 
+        # The report shows the stand-in's messages, and a server's error on the warm-up is printed.
+        if note not in ("", STAND_IN) and (gold := self.gold_shown_by(name)):
+            shown["examples_for"] = partial(self._with_gold, gold, note)
         try:
             template = self._jinja.get_template(f"{path.parent.name}/{path.name}")
             # Only some strategies give these, and a template may use them under any.
@@ -199,11 +212,14 @@ class Prompts:
         return sources
 
     def pin(self, name: str) -> str:
-        """Hash a prompt's template, what it includes and what it renders. This needs no gold."""
+        """Hash a prompt's template, what it includes and renders, and what it may look up."""
         rendered, sources = self.messages(name, STAND_IN), self.sources(name)
+        parts: list[object] = [sorted(sources.values()), rendered]
         if any(lookup in source for lookup in LOOKUPS for source in sources.values()):
-            return fingerprint(sorted(sources.values()), rendered, self.retriever.hash)
-        return fingerprint(sorted(sources.values()), rendered)
+            parts.append(self.retriever.hash)
+        if gold := self.gold_shown_by(name):
+            parts.append(gold.hash)
+        return fingerprint(*parts)
 
     def _settings(self, name: str) -> PromptSettings:
         self.messages(name, STAND_IN)

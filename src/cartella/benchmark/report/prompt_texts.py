@@ -44,6 +44,8 @@ class PromptSet:
     examples: list[Note]
     """The examples that ship with cartella, which are invented and so can be shown."""
     withheld_examples: int
+    gold_examples: int
+    """How many notes of the private `dev` gold the prompts could show. None is shown here."""
 
 
 def _words(text: str) -> Words:
@@ -130,7 +132,9 @@ def _prompt_set(
         if note := next((note for run, note in quoted.items() if run in runs[text.name]), None):
             place = evaluation.study.relative(note.where)
             texts[at] = PromptText(text.name, text.pin, quotes=place)
-    return PromptSet(evaluation.scope.domain, task, texts, shown, len(examples) - len(shown))
+    pools = filter(None, map(evaluation.prompts.gold_shown_by, names))
+    gold = max((len(pool.notes) for pool in pools), default=0)
+    return PromptSet(evaluation.scope.domain, task, texts, shown, len(examples) - len(shown), gold)
 
 
 def prompt_sets(by_task: Mapping[tuple[str, Task], Sequence[Board]]) -> list[PromptSet]:

@@ -45,13 +45,7 @@ def find_candidates(
 ) -> CandidateNotes:
     """The file's distinct notes, without those in the other `gold` or the prompts' examples."""
     table, column, first = notes.table, patient_column(notes.table, group), dict[str, int]()
-    # An id that repeats is a patient's. Row numbers are nobody's.
-    has_ids = notes.id_at is not None
-    patients = list(notes.ids) if has_ids else [""] * len(notes.ids)
-    if column is not None:
-        patients = [
-            as_text(row[column]).strip() or patients[at] for at, row in enumerate(table.rows)
-        ]
+    has_ids, patients = notes.id_at is not None, notes.named_patients(group)
     splits = _given_splits(table, patients)
     for position, text in enumerate(notes.texts):
         first.setdefault(text, position)

@@ -8,7 +8,9 @@ from cartella.study.field_types import Field
 from cartella.study.prompts import Prompts
 from cartella.study.roster import ModelOptions, RequestLimits
 from cartella.systems.lexer.lexer import Lexer
+from cartella.systems.prompted.examples import gold_examples
 from cartella.systems.system import System
+from cartella.systems.trained.seen import SeenNotes
 
 # Room for a reply, in tokens: several times what a right answer needs, so only a loop meets it.
 BASE_TOKENS = 256
@@ -59,6 +61,11 @@ class RequestBuilder:
 class PromptedSystem(System):
     def __init__(self, lexer: Lexer, builder: RequestBuilder) -> None:
         self._lexer, self._builder, self.prompt = lexer, builder, builder.prompt
+
+    @property
+    def seen(self) -> SeenNotes:
+        gold = gold_examples(self._builder.prompts, self.prompt)
+        return gold.seen if gold else SeenNotes()
 
 
 def object_schema(properties: dict[str, Any], *, required: bool) -> dict[str, Any]:
