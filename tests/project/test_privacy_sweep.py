@@ -244,7 +244,9 @@ def test_labelling(watch, serve):
             assert not person.confirm("extraction", pH=SECRET)
             assert person.confirm("extraction", pH="7.2", dottore=SECRET)
         watch.heard(served.stop())
+    watch.run("review values.csv --to-gold")
     labels = [f"{PRIVATE}/labels.sqlite", f"{PRIVATE}/annotated.jsonl", "sample.jsonl"]
+    labels.append(f"{PRIVATE}/reviewed.jsonl")
     [copy] = watch.study.glob("cartella-data/reviews/*/*.sqlite")
     decisions = ["values.csv.review.sqlite", str(copy.relative_to(watch.study))]
     watch.check(*labels, "values.csv", *decisions)

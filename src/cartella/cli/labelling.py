@@ -154,13 +154,25 @@ def review(
     audit: Annotated[
         int | None, option("Unflagged rows to check at random. Default: 100.", "N", min=1)
     ] = None,
+    to_gold: Annotated[
+        bool, flag("--to-gold", "Open no page: write the confirmed rows as dev gold.")
+    ] = False,
+    group_column: GroupColumn = None,
     port: Port = None,
     language: Language = None,
     browser: Browser = True,
 ) -> None:
     """Decide an output's flagged rows in the browser, and audit the rest for its error rate."""
+    from cartella.labelling.review.gold import review_to_gold
     from cartella.labelling.review.workspace import open_review
     from cartella.labelling.web.server import serve
 
+    if to_gold:
+        if (audit, port, language) != (None, None, None):
+            raise UserError("--to-gold opens no page. Drop --audit, --port and --language.")
+        review_to_gold(this_study(), out, notes, group_column, typer.echo)
+        return
+    if group_column is not None:
+        raise UserError("--group-column is for --to-gold.")
     with open_review(this_study(), out, notes, audit, typer.echo) as workspace:
         serve(workspace, port, language, browser=browser, say=typer.echo)

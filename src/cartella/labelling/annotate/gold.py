@@ -108,6 +108,11 @@ def _differences(reader: EntryReader, task: Task, stored: frozenset[str]) -> tup
     )
 
 
+def free_id(wanted: str, taken: Set[str]) -> str:
+    names = chain([wanted], (f"{wanted}#{number}" for number in count(2)))
+    return next(name for name in names if name not in taken)
+
+
 def gold_rows(edit_log: EditLog, reader: EntryReader, others: list[Note]) -> list[Row]:
     """The log's gold. It is read together with `others`, so it repeats no id or text of theirs."""
     with edit_log.transaction():
@@ -116,8 +121,7 @@ def gold_rows(edit_log: EditLog, reader: EntryReader, others: list[Note]) -> lis
     ids, texts, rows = {note.id for note in others}, {key_of(note.text) for note in others}, []
     for key, note in notes.items():
         # Unlabelled notes take their ids too, so that labelling one note renames no other.
-        names = chain([note.id], (f"{note.id}#{number}" for number in count(2)))
-        ids.add(note_id := next(name for name in names if name not in ids))
+        ids.add(note_id := free_id(note.id, ids))
         labels = NoteLabels(reader, by_owner, key)
         combined = {task: labels.combined(task) for task in Task if labels.by_annotator(task)}
         # A note that was skipped is a row with no label, if somebody said why.

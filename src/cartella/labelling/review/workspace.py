@@ -1,6 +1,7 @@
 """`cartella review`: the queues of an output, and keeping the output up to date."""
 
 import re
+import shlex
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -42,6 +43,8 @@ from cartella.study.tasks import Task
 from cartella.systems.answer import BETWEEN_VALUES, Answer, Flag, FlagKind
 
 MOST_PLACES = 20
+# The kind of fact that names the system whose answer a note's form first held.
+ON_SCREEN = "system"
 # The table holds one of two values; may hold a wrong one; lacks one; or may lack one.
 CONFLICTING, MAYBE_WRONG, MISSING, MAYBE_MISSING = 4, 3, 2, 1
 SEVERITY: dict[str, int] = {
@@ -53,6 +56,13 @@ SEVERITY: dict[str, int] = {
     FlagKind.OFF_SUBJECT: MAYBE_MISSING,
     FlagKind.UNCLAIMED_NUMBER: MAYBE_MISSING,
 }
+
+
+def system_name(system: Mapping[str, Any]) -> str:
+    """The name of the system that a provenance record describes."""
+    return (
+        f"{system['model']}/{system['prompt']}" if "prompt_hash" in system else str(system["model"])
+    )
 
 
 def _severity(flag: Flag) -> int:
@@ -92,6 +102,7 @@ class ReviewQueue(WorkQueue):
         self._positions, self._hints = numbered(self._texts), GlossaryHints(output.domain)
         self._task, self._answers, self._rows = output.task, answers, rows
         self.may_skip, self.required = may_skip, required
+        self._system = system_name(output.origin["system"])
 
     def positions(self) -> Mapping[str, int]:
         return self._positions
@@ -109,6 +120,7 @@ class ReviewQueue(WorkQueue):
         self, who: str, note: str, key: str, value: str, origin: str = "", page: str = ""
     ) -> None:
         keep_text(self.edit_log, self.text(note))
+        self.edit_log.setdefault_fact(ON_SCREEN, note, self._system)
         super().put(who, note, key, value, origin, page)
 
     def needed_tasks(self, note: str, changes: LatestChanges) -> Sequence[Task]:
@@ -257,8 +269,12 @@ class ReviewWorkspace(Workspace):
         kept = f"The decisions are kept in {self.edit_log.path}, which holds patient text."
         if self._backup:
             kept += f" A copy of it is in {self._backup.parent}."
-        lines = review_lines(self._output.reviewed(self.edit_log))
-        return [*lines, *self.unconfirmed_lines(), kept]
+        reviewed = self._output.reviewed(self.edit_log)
+        lines = [*review_lines(reviewed), *self.unconfirmed_lines()]
+        if reviewed.decisions:
+            command = f"cartella review {shlex.quote(str(self.out))} --to-gold"
+            lines.append(f"To make dev gold of the decided rows: {command}")
+        return [*lines, kept]
 
 
 @contextmanager

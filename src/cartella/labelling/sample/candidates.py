@@ -1,6 +1,6 @@
 """The distinct notes of a user's file that could become gold."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from cartella.corpus.notes import Notes
@@ -44,23 +44,7 @@ def find_candidates(
     notes: Notes, group: str | None, gold: Sequence[Note], examples: Sequence[Note]
 ) -> CandidateNotes:
     """The file's distinct notes, without those in the other `gold` or the prompts' examples."""
-    table, column, first = notes.table, patient_column(notes.table, group), dict[str, int]()
-    has_ids, patients = notes.id_at is not None, notes.named_patients(group)
-    splits = _given_splits(table, patients)
-    for position, text in enumerate(notes.texts):
-        first.setdefault(text, position)
-    by_key: dict[str, SampleNote] = {}
-    for text in notes.distinct:
-        at = first[text]
-        note_id = notes.ids[at] or f"row-{table.numbers[at]}"
-        by_key.setdefault(key_of(text), SampleNote(note_id, text, patients[at], splits[at]))
-
-    def patient_of(note: Note) -> str:
-        if same := by_key.get(key_of(note.text)):
-            return same.group
-        return note.id if column is None and has_ids else ""
-
-    tied = [replace(note, group=note.group or patient_of(note)) for note in gold]
+    by_key = distinct_notes(notes, group)
     known = by_key.keys() & {key_of(note.text) for note in (*gold, *examples)}
     long = {key for key, note in by_key.items() if len(note.text) > MAX_NOTE_LENGTH}
     left_out = [
@@ -73,8 +57,36 @@ def find_candidates(
     if not usable:
         raise UserError(" ".join([f"{notes.path}: has no note to label.", *remarks]))
     groups = {key: note.group for key, note in by_key.items()}
-    remarks = [*notes.remarks, _patient_remark(notes, column), *remarks]
-    return CandidateNotes(usable, tied, remarks, groups)
+    remarks = [*notes.remarks, patient_remark(notes, group), *remarks]
+    return CandidateNotes(usable, with_patients(gold, notes, group, by_key), remarks, groups)
+
+
+def distinct_notes(notes: Notes, group: str | None) -> dict[str, SampleNote]:
+    """By key, each with the id, the patient and any split of its first row."""
+    patients, first = notes.named_patients(group), dict[str, int]()
+    splits = _given_splits(notes.table, patients)
+    for position, text in enumerate(notes.texts):
+        first.setdefault(text, position)
+    by_key: dict[str, SampleNote] = {}
+    for text in notes.distinct:
+        at = first[text]
+        note_id = notes.ids[at] or f"row-{notes.table.numbers[at]}"
+        by_key.setdefault(key_of(text), SampleNote(note_id, text, patients[at], splits[at]))
+    return by_key
+
+
+def with_patients(
+    gold: Sequence[Note], notes: Notes, group: str | None, by_key: Mapping[str, SampleNote]
+) -> list[Note]:
+    """The gold, each note with its patient where it or the file tells."""
+    by_id = patient_column(notes.table, group) is None and notes.id_at is not None
+
+    def patient_of(note: Note) -> str:
+        if same := by_key.get(key_of(note.text)):
+            return same.group
+        return note.id if by_id else ""
+
+    return [replace(note, group=note.group or patient_of(note)) for note in gold]
 
 
 def _given_splits(table: Table, patients: Sequence[str]) -> list[Split | None]:
@@ -97,8 +109,8 @@ def _given_splits(table: Table, patients: Sequence[str]) -> list[Split | None]:
     return [splits[firsts.get(patient, at)] for at, patient in enumerate(patients)]
 
 
-def _patient_remark(notes: Notes, column: int | None) -> str:
-    if column is not None:
+def patient_remark(notes: Notes, group: str | None) -> str:
+    if (column := patient_column(notes.table, group)) is not None:
         return f"Patients are in {notes.table.columns[column]}."
     alike = f"Rows with one {notes.id_column} count as one patient" if notes.id_column else ""
     return (

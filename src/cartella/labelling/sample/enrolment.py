@@ -80,6 +80,14 @@ def enrolled_notes(edit_log: EditLog) -> dict[str, SampleNote]:
     return {key: SampleNote(**body) for key, body in edit_log.facts("note").items()}
 
 
+def read_enrolled(study: Study, domain: Domain) -> dict[str, SampleNote]:
+    """The same, without making a log where there is none."""
+    if not labels_path(study, domain).exists():
+        return {}
+    with open_labels(study, domain) as edit_log, edit_log.transaction():
+        return enrolled_notes(edit_log)
+
+
 def enrol(edit_log: EditLog, note: SampleNote) -> SampleNote:
     """Store the note and return it. One that was enrolled before comes back with its old split."""
     return SampleNote(**edit_log.setdefault_fact("note", note.key, asdict(note)))

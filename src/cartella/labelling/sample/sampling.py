@@ -168,14 +168,16 @@ def sample(
         output = stack.enter_context(_list_output(out, edit_log)) if out else None
         candidates = find_candidates(notes, group, other_gold(edit_log, domain), domain.examples)
         say("\n".join(candidates.remarks))
-        call = asdict(plan) | {"notes": fingerprint(sorted(candidates.notes)), "group": group}
+        call = asdict(plan) | {"notes": fingerprint(sorted(candidates.patients)), "group": group}
+        # An earlier release's hash left out the notes that were gold already.
+        older_call = call | {"notes": fingerprint(sorted(candidates.notes))}
         with edit_log.transaction():
             before = enrolled_notes(edit_log), edit_log.facts("batch")
             if afresh:
                 _refuse_if_begun(edit_log)
         enrolled, batches = ({}, {}) if afresh else before
         if batches and not add:
-            if batches["1"] != call:
+            if batches["1"] not in (call, older_call):
                 raise UserError(
                     f"{edit_log.path}: has a sample already, from other notes or options. Pass "
                     "--add for another batch, or --replace to draw afresh before any is labelled."
