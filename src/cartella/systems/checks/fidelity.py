@@ -29,8 +29,13 @@ def checked_text(lexer: Lexer, note: str, rewrite: str) -> Answer:
     return replace(answer, checked=replace(answer, corrected=note)) if flags else answer
 
 
-def rewrite_flags(lexer: Lexer, note: Reading, text: str) -> list[Flag]:
-    """A flag for each way in which `text` says something other than the note."""
+def rewrite_flags(
+    lexer: Lexer, note: Reading, text: str, *, may_reword: bool = False
+) -> list[Flag]:
+    """A flag for each way in which `text` says something other than the note.
+
+    With `may_reword`, it is no fault that most words differ.
+    """
     rewrite, flags = lexer.read(text), []
     before, after = _numbers(lexer, note), _numbers(lexer, rewrite)
     if [form for form, _ in before] != [form for form, _ in after]:
@@ -40,7 +45,7 @@ def rewrite_flags(lexer: Lexer, note: Reading, text: str) -> list[Flag]:
         flags.append(Flag(FlagKind.NEGATION_CHANGED, value=_changes(before, after)))
     if rewrite.chatter > note.chatter:
         flags.append(Flag(FlagKind.CHATTER))
-    elif _mostly_absent(note, rewrite) or _mostly_absent(rewrite, note):
+    elif not may_reword and (_mostly_absent(note, rewrite) or _mostly_absent(rewrite, note)):
         flags.append(Flag(FlagKind.MEANING_CHANGED, value="most words differ"))
     return flags or _changed_values(lexer, note, rewrite)
 
