@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
+from cartella.files.privacy import OWNER_ONLY
+from cartella.files.text import write_text
 from cartella.files.wording import counted, listed
 from cartella.labelling.learn.curve import SHARES, CurvePoint, curve_line
 from cartella.labelling.learn.lessons import FEWEST_PATIENTS, Lessons
@@ -71,6 +73,10 @@ class QuickTraining:
             teacher_notes=len(lessons.taught),
             validation_f1=self._report(lessons, folds),
         )
+        if offer := model.offer:
+            write_text(draft.folder / offer.file_name, offer.text, OWNER_ONLY)
+            folder = self._study.trained_dir(self._options.domain) / self._options.name
+            say(f"{offer.summary}: {self._study.relative(folder / offer.file_name)}")
         return model
 
     def _cross_validate(self, lessons: Lessons) -> list[Fold]:

@@ -2,11 +2,22 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from cartella.study.gold.notes import Note
 from cartella.systems.answer import Answer
 from cartella.systems.lexer.lexer import Lexer
+
+
+@dataclass(frozen=True, repr=False)
+class Offer:
+    """A file for the user to copy from. It may hold the notes' words, so it stays by the model."""
+
+    file_name: str
+    text: str
+    summary: str
+    """What the command says before the file's path. It quotes no note."""
 
 
 class LearntModel(ABC):
@@ -28,6 +39,11 @@ class LearntModel(ABC):
     def labels(self) -> list[str]:
         """The fields or labels that it learnt."""
         return []
+
+    @property
+    def offer(self) -> Offer | None:
+        """What it learnt that the domain's own files could use."""
+        return None
 
 
 # A model, with notes that it did not learn from.
