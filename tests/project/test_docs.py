@@ -185,6 +185,7 @@ FORMATS = {
         "systems.DictionaryTagger",
     ],
     "Card and seen notes of a trained system": ["systems.TrainedCard", "systems.SeenNotes"],
+    "Learnt corrector": ["systems.SavedCorrector"],
     "Downstream figures": ["analysis.VERSION"],
     "Codebook, glossary and roster": ["study.Codebook", "study.Glossary", "study.Roster"],
     "Cue lists and vocabulary": ["study.Cues", "study.Vocabulary"],

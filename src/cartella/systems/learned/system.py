@@ -11,13 +11,14 @@ from cartella.study.gold.notes import Note
 from cartella.study.roster import LEARNED_PROMPT
 from cartella.study.tasks import Task
 from cartella.systems.answer import Answer
+from cartella.systems.learned.correction.learner import CorrectionLearner
 from cartella.systems.learned.learner import Learner
 from cartella.systems.lexer.lexer import Lexer
 from cartella.systems.system import System
 from cartella.systems.trained.seen import SeenNotes
 from cartella.systems.trained.store import TrainedSystem
 
-LEARNERS: dict[Task, type[Learner]] = {}
+LEARNERS: dict[Task, type[Learner]] = {Task.CORRECTION: CorrectionLearner}
 
 
 class LearnedSystem(System):

@@ -1,8 +1,9 @@
 """Write a note out in full, changing only what the lexer has a reason to change."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from cartella.systems.lexer.candidate import Candidate
 from cartella.systems.lexer.matching.grammar import Grammar
@@ -24,12 +25,22 @@ class DoubtfulWord:
     options: tuple[str, ...]
 
 
+class DraftedToken(NamedTuple):
+    """A token of the note, and where the draft has it."""
+
+    token: Token
+    start: int
+    end: int
+
+
 @dataclass(frozen=True, repr=False)
 class DraftCorrection:
     """A note as the rules write it out, and the words that they are unsure of."""
 
     text: str
     doubts: list[DoubtfulWord]
+    tokens: Sequence[DraftedToken] = ()
+    """Empty if the note is left alone."""
 
 
 def draft_correction(reading: Reading, grammar: Grammar) -> DraftCorrection:
@@ -41,6 +52,7 @@ def draft_correction(reading: Reading, grammar: Grammar) -> DraftCorrection:
     starts = {candidate.span[0] for candidate in candidates}
     pieces: list[str] = []
     doubts: list[DoubtfulWord] = []
+    drafted: list[DraftedToken] = []
     size, last, previous = 0, reading.words[0], ""
     for token in {token.start: token for token in reading.words[1:]}.values():
         typed = note[token.start : token.end]
@@ -60,15 +72,16 @@ def draft_correction(reading: Reading, grammar: Grammar) -> DraftCorrection:
             gap = ""
         elif token.word in "+-" and token.start in starts and last.kind == NUMBER:
             gap = gap or " "
-        gap = _without_accent_mark(previous, gap) if expanded else gap
+        gap = without_accent_mark(previous, gap) if expanded else gap
         size += len(gap)
         if token.guessed and not (prose or elided):
             options = tuple(option for option in token.options if option and option != typed)
             doubts.append(DoubtfulWord(size, size + len(text), typed, options))
         pieces += [gap, text]
+        drafted.append(DraftedToken(token, size, size + len(text)))
         size, last, previous = size + len(text), token, text
-    pieces.append(_without_accent_mark(previous, note[last.end :]))
-    return DraftCorrection("".join(pieces), doubts)
+    pieces.append(without_accent_mark(previous, note[last.end :]))
+    return DraftCorrection("".join(pieces), doubts, drafted)
 
 
 def _fused_parts(
@@ -88,7 +101,7 @@ def _is_bound(note: str, token: Token) -> bool:
     return bool(BOUND.fullmatch(f"{before:>2}\0{after:<2}"))
 
 
-def _without_accent_mark(word: str, gap: str) -> str:
+def without_accent_mark(word: str, gap: str) -> str:
     """Drop from a gap the apostrophe that stood for the accent of the word before."""
     return gap if word[-1:].isascii() else gap.removeprefix("'")
 

@@ -31,7 +31,8 @@ class WordPart:
 
 
 @cache
-def _dictionary(language: str | None) -> Mapping[str, int]:
+def dictionary_of(language: str | None) -> Mapping[str, int]:
+    """A language's ordinary words, each with how common it is."""
     if language is None:
         return {}
     from spellchecker import SpellChecker
@@ -70,7 +71,7 @@ class Speller:
         self._shorts = shorts
         self._names = set(fold(f"{vocabulary.names} {vocabulary.first_names}").split())
         self._kept = self._names | self._prefixes
-        self._dictionary = _dictionary(vocabulary.dictionary)
+        self._dictionary = dictionary_of(vocabulary.dictionary)
         self._near: defaultdict[str, list[tuple[str, str]]] = defaultdict(list)
         for word in self._spelt:
             # A cue may be both cut short and misspelt.
@@ -100,7 +101,7 @@ class Speller:
         if common > RARE or word in self._kept or not sized:
             return [WordPart(size)]
         if common:
-            doubled = [near for near in self._typos(word) if _undoubled(near) == _undoubled(word)]
+            doubled = [near for near in self._typos(word) if undoubled(near) == undoubled(word)]
             return [self._piece(size, doubled, sure=True) if doubled else WordPart(size)]
         whole = word[-1] in self._endings
         if completions := self._completions(word):
@@ -117,7 +118,7 @@ class Speller:
         clean = pieces and size < 9 and all(piece.length > 1 for piece in pieces)
         if typos and not clean:
             # One wrong letter also turns a rare term into a common one, as a slip seldom does.
-            sure = _is_slip(word, typos[0]) or (size > 6 and typos[0] in self._naming)
+            sure = is_slip(word, typos[0]) or (size > 6 and typos[0] in self._naming)
             return [self._piece(size, typos, sure=sure)]
         return pieces or [WordPart(size, guessed=True)]
 
@@ -184,11 +185,11 @@ class Speller:
         return named or bool(tagged) or (anchored and link and len(parts[1]) > 3)
 
 
-def _is_slip(typed: str, meant: str) -> bool:
+def is_slip(typed: str, meant: str) -> bool:
     """Whether a letter was left out or doubled, or two were swapped."""
     dropped = len(meant) == len(typed) + 1 and typed in _deletions(meant)
-    return dropped or sorted(typed) == sorted(meant) or _undoubled(typed) == _undoubled(meant)
+    return dropped or sorted(typed) == sorted(meant) or undoubled(typed) == undoubled(meant)
 
 
-def _undoubled(word: str) -> str:
+def undoubled(word: str) -> str:
     return "".join(letter for letter, _ in groupby(word))

@@ -1,0 +1,1 @@
+"""Learn to write a note out in full, from notes and their corrections."""
