@@ -48,17 +48,21 @@ def sample(
     disagreed: Annotated[
         int | None, option("For dev: those on which systems disagree most.", "N", min=0)
     ] = None,
+    doubted: Annotated[
+        int | None, option("For dev: those that a learned system doubts most.", "N", min=0)
+    ] = None,
     add: Annotated[
-        bool, flag("--add", "Add a batch of the sizes given, or else --disagreed 20.")
+        bool,
+        flag("--add", "Add a batch of the sizes given, or else 20 doubted or disagreed notes."),
     ] = False,
     replace: Annotated[bool, flag("--replace", "Draw afresh, if labelling has not begun.")] = False,
     test_share: Annotated[float, option("From 0 to 1.", "SHARE")] = 0.5,
     seed: int = 0,
     task: Annotated[
-        Task, option("What the systems disagree on.", parser=task_named)
+        Task, option("What is doubted, or disagreed on.", parser=task_named)
     ] = Task.EXTRACTION,
     model: Annotated[
-        list[str] | None, option("Set against the rules. Default: the frozen choice.", "TAG")
+        list[str] | None, option("Set against the rules; or learned:NAME, for its doubts.", "TAG")
     ] = None,
     answers: Annotated[
         list[Path] | None, option("Set this output of apply against them.", "OUT")
@@ -79,11 +83,19 @@ def sample(
 
     if add and replace:
         raise UserError("--add and --replace exclude each other.")
-    plan = sampling.plan_sample((longest, random, disagreed), test_share, seed, add=add)
-    if (model or answers) and not plan.disagreed:
-        raise UserError("--model and --answers are for --disagreed N.")
     study, say = this_study(), typer.echo
-    chosen_domain = study.domain(domain)
+    chosen_domain, sizes = study.domain(domain), (longest, random, disagreed, doubted)
+    plan = sampling.plan_sample(
+        study,
+        chosen_domain,
+        task,
+        sizes,
+        test_share,
+        seed,
+        models=model or [],
+        answers=answers or [],
+        add=add,
+    )
     options = ReadingOptions(id_column, text_column, group_column, sheet, encoding)
     table, options = read_as_before(study, chosen_domain, notes, options, say)
     ranker = DisagreementRanker(

@@ -22,7 +22,7 @@ from cartella.study.gold.notes import Note, read_gold
 from cartella.study.gold.selection import text_key
 from cartella.study.options import Split, format_options
 
-Chosen = Literal["longest", "random", "disagreed", "listed"]
+Chosen = Literal["longest", "random", "disagreed", "doubted", "listed"]
 
 
 @dataclass(frozen=True, repr=False)

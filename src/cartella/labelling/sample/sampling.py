@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from operator import and_, or_
 from pathlib import Path
@@ -24,6 +24,7 @@ from cartella.files.terminal import status_line, table_lines
 from cartella.files.text import drafting
 from cartella.files.wording import counted
 from cartella.labelling.sample.candidates import find_candidates
+from cartella.labelling.sample.doubts import find_doubter, most_doubted, no_doubter
 from cartella.labelling.sample.enrolment import (
     SampleNote,
     enrol,
@@ -31,7 +32,8 @@ from cartella.labelling.sample.enrolment import (
     open_labels,
     other_gold,
 )
-from cartella.labelling.sample.splits import SPLITS, assign_splits, linked_groups, unplaced_remarks
+from cartella.labelling.sample.splits import SPLITS, assign_splits, not_linked_to, unplaced_remarks
+from cartella.labelling.sample.unseen import UnseenDraw
 from cartella.scoring.words import tokens
 from cartella.study.codebook import Codebook, normalise
 from cartella.study.domain import Domain
@@ -41,12 +43,14 @@ from cartella.study.gold.notes import Note
 from cartella.study.roster import RULES
 from cartella.study.tasks import Task
 from cartella.systems.answer import Answer
+from cartella.systems.trained.store import TrainedSystem, list_trained
 
 # How many random notes are compared: a model takes seconds on each, the rules a millisecond.
 POOL_PER_NOTE, FREE_POOL = 10, 20_000
 COLUMNS = ["id", "text", "group", "split", "chosen", "batch"]
-# The default numbers of longest, random and disagreed notes: of the first batch, and of later ones.
-FIRST_SIZES, LATER_SIZES = (20, 80, 0), (0, 0, 20)
+# The default numbers of longest, random, disagreed and doubted notes: of the first batch, of later
+# ones, and of later ones where a learned system can tell its doubts.
+FIRST_SIZES, LATER_SIZES, LEARNED_SIZES = (20, 80, 0, 0), (0, 0, 20, 0), (0, 0, 0, 20)
 
 
 @dataclass(frozen=True, repr=False)
@@ -122,30 +126,55 @@ class SamplePlan:
     longest: int
     random: int
     disagreed: int
+    doubted: int
     test_share: float
     seed: int
+    doubter: TrainedSystem | None = None
 
     @property
     def size(self) -> int:
-        return self.longest + self.random + self.disagreed
+        return self.longest + self.random + self.disagreed + self.doubted
+
+    @property
+    def stored(self) -> dict[str, object]:
+        """A batch with no doubted note is stored as it was before there were any."""
+        names = "longest", "random", "disagreed", "test_share", "seed"
+        doubts = {"doubted": self.doubted, "doubter": self.doubter.tag} if self.doubter else {}
+        return {name: getattr(self, name) for name in names} | doubts
 
 
 def plan_sample(
-    sizes: Sequence[int | None], test_share: float, seed: int, *, add: bool
+    study: Study,
+    domain: Domain,
+    task: Task,
+    sizes: Sequence[int | None],
+    test_share: float,
+    seed: int,
+    *,
+    models: Sequence[str],
+    answers: Sequence[Path],
+    add: bool,
 ) -> SamplePlan:
     """Fill in the sizes that were not given, and check the plan."""
-    defaults = LATER_SIZES if add else FIRST_SIZES
+    # Whoever names several systems, or a file of answers, wants them compared.
+    by_default = add and not any(sizes) and sizes[-1] is None and not answers and len(models) < 2
+    doubter = find_doubter(study, domain, task, models) if by_default or sizes[-1] else None
+    defaults = (LEARNED_SIZES if doubter else LATER_SIZES) if add else FIRST_SIZES
     # Whoever asks for notes of one kind gets no others. A 0 alone only takes its kind away.
     if any(sizes):
-        defaults = (0, 0, 0)
-    longest, random, disagreed = (
+        defaults = (0, 0, 0, 0)
+    longest, random, disagreed, doubted = (
         default if size is None else size for size, default in zip(sizes, defaults, strict=True)
     )
+    if doubted and not doubter:
+        raise no_doubter(domain, task, models)
+    if not disagreed and (answers or len(models) > bool(doubter)):
+        raise UserError("--model and --answers are for --disagreed N. --doubted takes one --model.")
     if not 0 <= test_share <= 1:
         raise UserError("--test-share must be from 0 to 1, such as 0.5.")
-    if not longest + random + disagreed:
+    if not longest + random + disagreed + doubted:
         raise UserError("the sizes add up to no note.")
-    return SamplePlan(longest, random, disagreed, test_share, seed)
+    return SamplePlan(longest, random, disagreed, doubted, test_share, seed, doubter)
 
 
 def sample(
@@ -168,7 +197,7 @@ def sample(
         output = stack.enter_context(_list_output(out, edit_log)) if out else None
         candidates = find_candidates(notes, group, other_gold(edit_log, domain), domain.examples)
         say("\n".join(candidates.remarks))
-        call = asdict(plan) | {"notes": fingerprint(sorted(candidates.patients)), "group": group}
+        call = plan.stored | {"notes": fingerprint(sorted(candidates.patients)), "group": group}
         # An earlier release's hash left out the notes that were gold already.
         older_call = call | {"notes": fingerprint(sorted(candidates.notes))}
         with edit_log.transaction():
@@ -218,34 +247,39 @@ def _draw(
         # By hash, so that the draw depends neither on the rows' order nor on a library's version.
         return sorted(notes, key=lambda note: fingerprint(plan.seed, purpose, note.key))
 
-    order = shuffled("draw", free)
-    longest = sorted(order, key=lambda note: -len(" ".join(note.text.split())))[: plan.longest]
-    taken = {note.text for note in longest}
-    rest = [note for note in order if note.text not in taken]
-    chosen = [replace(note, chosen="longest") for note in longest]
-    chosen += [replace(note, chosen="random") for note in rest[: plan.random]]
-    if plan.disagreed:
+    def left(chosen: Sequence[SampleNote]) -> list[SampleNote]:
+        taken = {note.text for note in chosen}
+        return [note for note in order if note.text not in taken]
+
+    def for_dev(chosen: Sequence[SampleNote], wanted: int) -> list[SampleNote]:
         placed = assign_splits(chosen, earlier, plan.test_share, plan.seed)
-        pool = rest[plan.random :][: FREE_POOL + plan.disagreed]
-        if pool := _not_linked_to_test(pool, [*earlier, *(note.as_gold() for note in placed)]):
-            ranks = ranker.most_disputed([note.text for note in pool], plan.disagreed, say)
-            chosen += [replace(pool[at], chosen="disagreed", split="dev") for at in ranks]
+        known = [*earlier, *(note.as_gold() for note in placed)]
+        return not_linked_to("test", left(chosen)[: FREE_POOL + wanted], known)
+
+    order = shuffled("draw", free)
+    draw = UnseenDraw(list_trained(ranker.study, ranker.domain.folder.name), plan.test_share)
+    by_length = sorted(order, key=lambda note: -len(" ".join(note.text.split())))
+    longest = draw.take(by_length, plan.longest, earlier)
+    chosen = [replace(note, chosen="longest") for note in longest]
+    known = [*earlier, *(note.as_gold() for note in longest if note.split)]
+    chosen += [
+        replace(note, chosen="random") for note in draw.take(left(chosen), plan.random, known)
+    ]
+    if plan.disagreed and (pool := for_dev(chosen, plan.disagreed)):
+        ranks = ranker.most_disputed([note.text for note in pool], plan.disagreed, say)
+        chosen += [replace(pool[at], chosen="disagreed", split="dev") for at in ranks]
+    if plan.doubter and (pool := for_dev(chosen, plan.doubted)):
+        doubted = most_doubted(plan.doubter, ranker.domain, pool, plan.doubted, say)
+        chosen += [replace(note, chosen="doubted", split="dev") for note in doubted]
     drawn = assign_splits(chosen, earlier, plan.test_share, plan.seed)
+    split_by_share = [note for note in drawn if note.chosen in ("longest", "random")]
     if not drawn:
-        raise UserError("no note fits: each is sampled, tied to the other split, or undisputed.")
+        raise UserError("no note fits: each is sampled, tied to the other split, or in no doubt.")
     if len(chosen) < plan.size:
         say(f"Only {counted(len(chosen), 'note')} of the {plan.size:,} asked for can be chosen.")
-    for remark in unplaced_remarks(len(chosen), len(drawn)):
+    for remark in [*unplaced_remarks(len(chosen), len(drawn)), *draw.remarks(split_by_share)]:
         say(remark)
     return shuffled("order", drawn)
-
-
-def _not_linked_to_test(notes: Sequence[SampleNote], placed: Sequence[Note]) -> list[SampleNote]:
-    every, linked = [*(note.as_gold() for note in notes), *placed], set()
-    for group in linked_groups(every):
-        if any(every[at].split == "test" for at in group):
-            linked.update(group)
-    return [note for at, note in enumerate(notes) if at not in linked]
 
 
 def _refuse_if_begun(edit_log: EditLog) -> None:

@@ -41,6 +41,18 @@ def linked_groups(notes: Sequence[Note]) -> list[list[int]]:
     return [sorted(group) for group in sets.subsets()]
 
 
+def not_linked_to(
+    split: Split, notes: Sequence[SampleNote], placed: Sequence[Note]
+) -> list[SampleNote]:
+    """The notes that are tied to no note of this split, and so are free to go to the other."""
+    splits = [*(note.split for note in notes), *(note.split for note in placed)]
+    linked = set[int]()
+    for group in linked_groups([*(note.as_gold() for note in notes), *placed]):
+        if any(splits[at] == split for at in group):
+            linked.update(group)
+    return [note for at, note in enumerate(notes) if at not in linked]
+
+
 def _near_copies(runs: list[set[int]]) -> Iterator[tuple[int, int]]:
     """The pairs in which the second note has most of the first's runs of words."""
     holders = defaultdict(list)
