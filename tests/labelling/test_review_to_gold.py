@@ -142,7 +142,8 @@ def test_the_sample_is_left_to_annotate_which_works_on_beside_it():
     in_process(*sample)
     drawn = {row["split"]: row for row in read_lines("sample.jsonl")}
     decide({position: {} for position in range(1, 9)})
-    assert "1 note of the sample" in to_gold()
+    assert "1 note of the sample" in (said := to_gold())
+    assert "label some: cartella annotate NOTES" in said
     assert len(gold()) == 5
     assert drawn["test"]["group"] not in {each.group for each in gold().values()}
     assert "drawn before" in in_process(*sample).output

@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from helpers import in_process
+from helpers import in_process, write_jsonl
 from served import read_lines, write_csv
 
 from cartella.errors import UserError
@@ -73,6 +73,28 @@ def test_a_seen_note_that_the_export_gives_to_test_is_passed_over():
     notes, _ = sampled(rows, "--random=20", "--replace", header=header)
     tests = [int(note["id"][1:]) for note in notes if note["split"] == "test"]
     assert (len(notes), min(tests) >= 160, len(tests)) == (20, True, before["test"])
+
+
+def test_a_bare_add_takes_for_dev_what_the_newest_learned_system_doubts():
+    known = [f"parto spontaneo, peso {3000 + n} grammi" for n in range(40)]
+    gold = [{"id": text, "text": text, "corrected": text} for text in known[:12]]
+    gold.append(
+        {"id": "t", "text": "cesareo", "corrected": "cesareo", "split": "test", "group": "t"}
+    )
+    write_jsonl(Path("fixtures/obstetrics/private/gold.jsonl"), gold)
+    for name in ("old", "new"):
+        in_process("learn", "correction", f"--name={name}")
+    rows = [[f"n{n}", f"p{n}", text] for n, text in enumerate(known)]
+    rows += [["odd", "q", "prto sptn, nnto vivc"], ["tied", "t", "tglio csreo urgt, mschio"]]
+    options = ["--add", "--task=correction"]
+    notes, said = sampled(rows, *options, "--doubted=1", "--model=learned:old")
+    assert [(note["id"], note["split"], note["chosen"]) for note in notes] == [
+        ("odd", "dev", "doubted")
+    ]
+    assert "learned:old read 29 notes" in said
+    notes, said = sampled([*rows, ["later", "r", "lcrz di prmo grdo"]], *options)
+    assert "learned:new read 29 notes" in said
+    assert "later" in [note["id"] for note in notes if note["batch"] == 2]
 
 
 def test_a_batch_is_not_one_patient_one_wording_or_the_longest_notes():

@@ -21,7 +21,7 @@ from cartella.files.wording import counted
 from cartella.labelling.review.exclusions import Exclusions, shipped_gold
 from cartella.labelling.review.gold_file import Confirmation, ReviewedGold, note_identity
 from cartella.labelling.review.workspace import ON_SCREEN, system_name
-from cartella.labelling.sample.enrolment import labels_path, open_labels
+from cartella.labelling.sample.enrolment import labels_path, open_labels, read_enrolled
 from cartella.study.domain import Domain
 from cartella.study.folder import Study
 from cartella.study.options import format_options
@@ -181,9 +181,12 @@ def _consequences(
             f"{GOLD_FILE}."
         )
     if not any(note.split == "test" and note.labelled_for(task) for note in domain.gold):
+        sampled = read_enrolled(study, domain).values()
+        draw = "sample NOTES --add --random 100" if sampled else "sample NOTES"
+        step = "annotate NOTES" if any(note.split == "test" for note in sampled) else draw
         lines.append(
             "You have no test notes, and a review gives none. To certify a choice, label some: "
-            f"cartella sample NOTES{same}"
+            f"cartella {step}{same}"
         )
     still = _frozen_tasks(study, domain)
     lines += [
