@@ -155,7 +155,7 @@ class CorrectionLearner(Learner):
             # The place of a mistake in this file is a word of a note.
             raise UserError(
                 f"{folder / FILE_NAME}: is missing or damaged. "
-                "Train it again: cartella learn correction --replace"
+                "Run the `cartella learn` that made it again, with --replace."
             ) from None
         same = saved.dictionary == dictionary_language(self.lexer)
         known = self._known if same else KnownWords(self.lexer, saved.dictionary)
