@@ -324,6 +324,14 @@ class ThesaurusFile(Settings):
     terms: dict[str, ThesaurusEntry] = {}
 
 
+class HintWords(Settings):
+    """`hints.toml`: words that mean about the same to a learned system."""
+
+    before_year: str = ""
+    of: str = ""
+    sets: dict[str, str] = {}
+
+
 @dataclass(frozen=True, eq=False)
 class LanguagePack:
     """All the word lists of one language. `it/` explains each file's keys."""
@@ -342,6 +350,7 @@ class LanguagePack:
     history: HistoryWords
     descriptions: DescriptionWords
     records: RecordWords
+    hints: HintWords
     concepts: dict[str, ThesaurusEntry]
 
 
@@ -366,5 +375,6 @@ def pack_of(code: str) -> LanguagePack:
         read("history", HistoryWords),
         read("descriptions", DescriptionWords),
         read("records", RecordWords),
+        read("hints", HintWords),
         read("thesaurus", ThesaurusFile).terms,
     )

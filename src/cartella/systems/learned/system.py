@@ -13,12 +13,18 @@ from cartella.study.tasks import Task
 from cartella.systems.answer import Answer
 from cartella.systems.learned.correction.learner import CorrectionLearner
 from cartella.systems.learned.learner import Learner
+from cartella.systems.learned.values.extraction import ExtractionLearner
+from cartella.systems.learned.values.marking import MarkingLearner
 from cartella.systems.lexer.lexer import Lexer
 from cartella.systems.system import System
 from cartella.systems.trained.seen import SeenNotes
 from cartella.systems.trained.store import TrainedSystem
 
-LEARNERS: dict[Task, type[Learner]] = {Task.CORRECTION: CorrectionLearner}
+LEARNERS: dict[Task, type[Learner]] = {
+    Task.CORRECTION: CorrectionLearner,
+    Task.EXTRACTION: ExtractionLearner,
+    Task.NER: MarkingLearner,
+}
 
 
 class LearnedSystem(System):

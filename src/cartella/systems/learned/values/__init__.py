@@ -1,0 +1,1 @@
+"""Learn values and mentions by choosing among the candidates that a note itself offers."""

@@ -1,0 +1,158 @@
+"""Learn a codebook's fields from gold that gives their values, and not their places."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property, partial
+
+from cartella.study.codebook import normalise
+from cartella.study.gold.notes import Note
+from cartella.systems.answer import (
+    BETWEEN_VALUES,
+    Answer,
+    Flag,
+    FlagKind,
+    plain_values,
+    with_joined_fields,
+)
+from cartella.systems.checks.claims import LONGEST_SHOWN, naming_cell
+from cartella.systems.checks.flags import text_flags
+from cartella.systems.learned.values.altering import AlignedNote, Alterer
+from cartella.systems.learned.values.calibration import Verdict
+from cartella.systems.learned.values.candidates import Proposer
+from cartella.systems.learned.values.features import NoteFeatures
+from cartella.systems.learned.values.model import SURE, ChoosingLearner, ChoosingModel, SavedHabits
+from cartella.systems.learned.values.questions import (
+    Decision,
+    FieldQuestion,
+    FreeText,
+    OneValue,
+    Question,
+)
+from cartella.systems.learned.values.records import Records
+from cartella.systems.learned.values.targets import Target, field_targets
+from cartella.systems.rules import extraction_answer
+
+
+class ExtractionModel(ChoosingModel):
+    def _decide(self, note: NoteFeatures) -> dict[str, Decision]:
+        decisions = {
+            name: question.decide(note, self.weights)
+            for name, question in self.questions.items()
+            if isinstance(question, FieldQuestion)
+        }
+        note.forget()
+        voided = frozenset[str]().union(*note.note.reading.voids.values())
+        decisions |= dict.fromkeys(voided & decisions.keys(), Decision(None, 1))
+        # One number seldom fills two fields. The less likely gives way, and is left in doubt.
+        fields, taken = self.learner.lexer.codebook.fields, set[object]()
+        for name, decision in sorted(decisions.items(), key=lambda item: -item[1].probability):
+            if decision.value and fields[name].kind.found_by in ("number", "code"):
+                if decision.value.span in taken and decision.probability < SURE:
+                    decisions[name] = Decision(None, 0.5, decision.rivals)
+                taken.add(decision.value.span)
+        return decisions
+
+    def _verdicts(self, decisions: Mapping[str, Decision]) -> dict[str, Verdict]:
+        fields = self.learner.lexer.codebook.fields
+        return {
+            name: Verdict(name, decision.value is not None, decision.probability)
+            for name, decision in decisions.items()
+            if not fields[name].kind.free_text
+        }
+
+    def _confidences(self, decisions: Mapping[str, Decision]) -> dict[str, float]:
+        confidence = self.saved.calibration.confidence
+        return {name: confidence(verdict) for name, verdict in self._verdicts(decisions).items()}
+
+    def answer(self, note: str) -> Answer:
+        described = self.learner.describe(note)
+        decisions = self._decide(described)
+        values = (decision.value for decision in decisions.values() if decision.value)
+        doubts = [
+            Flag(
+                FlagKind.UNCERTAIN,
+                name,
+                BETWEEN_VALUES.join(decisions[name].rivals)[:LONGEST_SHOWN],
+            )
+            for name, confidence in self._confidences(decisions).items()
+            if confidence < SURE
+        ]
+        flags = [*text_flags(described.note.reading), *doubts, *self._unlearnt(described)]
+        return Answer(values=with_joined_fields(self.learner.lexer.codebook, values), flags=flags)
+
+    def _unlearnt(self, note: NoteFeatures) -> Iterator[Flag]:
+        """Flag what the rules find for a field that it had no example of."""
+        lexer, reading = self.learner.lexer, note.note.reading
+        fields = lexer.codebook.fields
+        if unlearnt := [n for n in fields if n not in self.questions and not fields[n].parts]:
+            found = extraction_answer(lexer, reading, reading.chosen).texts
+            for name in filter(found.__contains__, unlearnt):
+                yield Flag(FlagKind.MISSED, name, found[name][:LONGEST_SHOWN])
+
+    def doubt(self, note: str) -> float:
+        described = self.learner.describe(note)
+        confidences = self._confidences(self._decide(described)).values()
+        return sum(1 - confidence for confidence in confidences) + len([*self._unlearnt(described)])
+
+    def outcomes(self, gold: Note) -> Iterator[tuple[Verdict, bool]]:
+        codebook = self.learner.lexer.codebook
+        decisions = self._decide(self.learner.describe(gold.text))
+        wanted = with_joined_fields(codebook, plain_values(gold.fields or {}))
+        texts = {value.field: value.text for value in wanted if value.text}
+        for name, verdict in self._verdicts(decisions).items():
+            if name in gold.unscored:
+                continue
+            if (value := decisions[name].value) and name in texts:
+                right, given = (
+                    normalise(codebook, name, each) for each in (texts[name], value.text)
+                )
+                yield verdict, right == given
+            else:
+                yield verdict, not value and name not in texts
+
+
+class ExtractionLearner(ChoosingLearner):
+    model_type, noun = ExtractionModel, "field"
+
+    @cached_property
+    def _by_field(self) -> dict[str, list[Target]]:
+        return field_targets(self.splitter)
+
+    def targets(self, keys: Sequence[str]) -> list[Target]:
+        return [target for targets in self._by_field.values() for target in targets]
+
+    def gold_values(self, target: Target, note: Note) -> list[str]:
+        return target.gold_values(note)
+
+    def locator(self, proposer: Proposer) -> Question:
+        return (FreeText if proposer.target.field.kind.free_text else OneValue)(proposer)
+
+    def ask(self, proposers: Mapping[str, Proposer]) -> dict[str, Question]:
+        questions: dict[str, Question] = {}
+        for name, targets in self._by_field.items():
+            field = self.lexer.codebook.fields[name]
+            if not (own := [proposers[each.key] for each in targets if each.key in proposers]):
+                continue
+            if not field.kind.has_records:
+                questions[name] = self.locator(own[0])
+                continue
+            head = max(own, key=partial(_fitness_as_head, naming_cell(field)))
+            questions[name] = Records(head, [cell for cell in own if cell is not head])
+        return questions
+
+    def copies(self, notes: Sequence[Note], saved: SavedHabits, count: int) -> list[Note]:
+        if not count:
+            return []
+        common = frozenset(saved.common)
+        targets = (target for target in self.targets([]) if target.key in saved.targets)
+        questions = [
+            OneValue(Proposer(target, saved.targets[target.key], common))
+            for target in targets
+            if not target.field.kind.free_text
+        ]
+        aligned = [AlignedNote.of(note, self.describe(note.text), questions) for note in notes]
+        return list(Alterer(aligned, self.seed).copies(count))
+
+
+def _fitness_as_head(key: str, cell: Proposer) -> tuple[bool, bool, int]:
+    """A record is found by its key, or else by the cell that most records write out."""
+    return cell.target.name == key, not cell.target.is_listed, cell.habits.examples
