@@ -206,7 +206,7 @@ class Evaluation:
 
     def requests_hash(self, system: System) -> str:
         """A hash of all that the system would be asked."""
-        if request := system.warm_up:
+        if (request := system.warm_up) and system.prompt != LEARNED_PROMPT:
             settings = request.schema, request.options, request.thinking, request.max_context
             return fingerprint(self.prompt_hash(system.prompt), settings, *system.input_hashes)
         texts = [note.text for note in self.notes]

@@ -304,7 +304,7 @@ def _applier(
         installed,
         window,
         jobs=jobs,
-        timed=not model.prompted,
+        timed=not system.warm_up,
         stored=system.reusable and model != RULES,
     )
     builder = spec.builder if model.prompted else None

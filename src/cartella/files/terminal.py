@@ -81,7 +81,7 @@ class Progress:
         pace = {kind: self._seconds[kind] / count for kind, count in self._done.items()}
         usual = fmean(pace.values())
         left = sum(count * pace.get(kind, usual) for kind, count in self._left.items())
-        return f"{counted}, about {_duration(left)} left"
+        return f"{counted}, about {duration(left)} left"
 
 
 def tracked(items: Iterable[T], count: int, unit: str, show: Callable[[str], None]) -> Iterator[T]:
@@ -96,7 +96,7 @@ def tracked(items: Iterable[T], count: int, unit: str, show: Callable[[str], Non
             show(str(progress))
 
 
-def _duration(seconds: float) -> str:
+def duration(seconds: float) -> str:
     if seconds < 90:
         return f"{seconds:.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"

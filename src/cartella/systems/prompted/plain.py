@@ -61,11 +61,7 @@ class PlainCorrection(PlainPrompt):
     """The model replies with the corrected note."""
 
     def read(self, note: str, reply: Reply) -> Answer:
-        if reply.status is not Status.OK:
-            return Answer(reply.status)
-        if note.strip() and not reply.content.strip():
-            return Answer(Status.EMPTY_REPLY)
-        return checked_text(self._lexer, note, reply.content.strip())
+        return read_correction(self._lexer, note, reply)
 
 
 class PlainExtraction(PlainPrompt):
@@ -74,16 +70,26 @@ class PlainExtraction(PlainPrompt):
     def __init__(self, lexer: Lexer, builder: RequestBuilder, *, self_check: bool = False) -> None:
         super().__init__(lexer, builder, self_check=self_check)
         omit_empty = builder.prompts.settings(self.prompt).omit_empty
-        self.schema = self._reply_schema = _reply_schema(lexer.codebook, required=not omit_empty)
+        self.schema = self._reply_schema = reply_schema(lexer.codebook, required=not omit_empty)
 
     def read(self, note: str, reply: Reply) -> Answer:
-        values = read_values(reply, self._reply_schema)
-        if isinstance(values, Status):
-            return Answer(values)
-        return checked_fields(self._lexer, note, values)
+        return read_extraction(self._lexer, note, reply, self._reply_schema)
 
 
-def _reply_schema(codebook: Codebook, *, required: bool) -> dict[str, Any]:
+def read_correction(lexer: Lexer, note: str, reply: Reply) -> Answer:
+    if reply.status is not Status.OK:
+        return Answer(reply.status)
+    if note.strip() and not reply.content.strip():
+        return Answer(Status.EMPTY_REPLY)
+    return checked_text(lexer, note, reply.content.strip())
+
+
+def read_extraction(lexer: Lexer, note: str, reply: Reply, schema: dict[str, Any]) -> Answer:
+    values = read_values(reply, schema)
+    return Answer(values) if isinstance(values, Status) else checked_fields(lexer, note, values)
+
+
+def reply_schema(codebook: Codebook, *, required: bool) -> dict[str, Any]:
     """The codebook's schema, with each record written out: not every server follows a `$ref`."""
     schema = {key: part for key, part in codebook.reply_schema.items() if key != "$defs"}
     schema["properties"] = properties = dict(schema["properties"])

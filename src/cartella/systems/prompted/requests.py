@@ -36,11 +36,17 @@ class RequestBuilder:
         self, note: str, repeat: int, schema: dict[str, Any] | None, **shown: object
     ) -> Request:
         """The request for a note. `shown` are further variables for the prompt's template."""
+        messages = self.prompts.messages(self.prompt, note, **shown)
+        return self.with_messages(messages, note, repeat, schema)
+
+    def with_messages(
+        self, messages: list[dict[str, str]], note: str, repeat: int, schema: dict[str, Any] | None
+    ) -> Request:
         options: dict[str, Any] = self.options.model_dump(mode="json", exclude_none=True)
         options["seed"] += repeat
         options.setdefault("num_predict", self._reply_tokens(note, schema))
         return Request(
-            messages=self.prompts.messages(self.prompt, note, **shown),
+            messages=messages,
             schema=schema,
             options=options,
             thinking=self.thinking,
