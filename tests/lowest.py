@@ -22,6 +22,7 @@ TESTS = {
     "encoders": "cosine",
     "topics": "topics",
     "taggers": "neural_taggers",
+    "finetune": "fine_tuning",
 }
 # These also need a browser, and the `ner` extra.
 LEFT_OUT = "test_a_signal_is_found_and_its_loss or test_a_taggers_training_notes_are_left_out"

@@ -184,6 +184,7 @@ FORMATS = {
         "systems.NetworkConfig",
         "systems.DictionaryTagger",
     ],
+    "Fine-tuned model, and its checkpoint": ["systems.Serving", "systems.TrainingState"],
     "Card and seen notes of a trained system": ["systems.TrainedCard", "systems.SeenNotes"],
     "Learnt corrector": ["systems.SavedCorrector"],
     "Downstream figures": ["analysis.VERSION"],

@@ -22,8 +22,12 @@ from cartella.cli.options import (
 from cartella.errors import UserError, one_of
 from cartella.study.options import DEFAULT_DOMAIN
 from cartella.systems.learned.options import (
+    DEFAULT_BASE,
+    DEFAULT_EPOCHS,
     DEFAULT_TEACHER_NOTES,
     KINDS,
+    LORA,
+    MOST_EPOCHS,
     MOST_TEACHER_NOTES,
     LearningKind,
 )
@@ -38,11 +42,23 @@ def learn(
     name: Annotated[str | None, option("It becomes learned:NAME. Default: the task.")] = None,
     domain: Domain = DEFAULT_DOMAIN,
     kind: Annotated[
-        LearningKind, option("quick needs no GPU or server.", "KIND", parser=one_of("kind", KINDS))
+        LearningKind,
+        option(
+            "quick needs no GPU or server. lora fine-tunes a language model.",
+            "KIND",
+            parser=one_of("kind", KINDS),
+        ),
     ] = "quick",
     augment: Annotated[bool, option("Also learn from altered copies of the notes.")] = True,
     seed: Annotated[int, option("Of the folds and the copies.", min=0, max=MAX_SEED)] = 0,
     replace: Annotated[bool, flag("--replace", "Replace a system of this name.")] = False,
+    base: Annotated[
+        str, option("For lora: a model on Hugging Face, or its folder.", "MODEL")
+    ] = DEFAULT_BASE,
+    epochs: Annotated[
+        int, option("For lora: at most so many.", "N", min=1, max=MOST_EPOCHS)
+    ] = DEFAULT_EPOCHS,
+    device: Annotated[str, option("For lora: auto, cpu, cuda or cuda:N.")] = "auto",
     teacher: Annotated[
         str | None, option("Labels NOTES: a model, or anything else that --model takes.", "TAG")
     ] = None,
@@ -60,10 +76,13 @@ def learn(
     """Train a system on your dev gold, and on what a teacher labels."""
     from cartella.files.terminal import status_line
     from cartella.labelling.learn import run
-    from cartella.labelling.learn.options import LearningOptions, TeacherOptions
+    from cartella.labelling.learn.options import LearningOptions, LoraOptions, TeacherOptions
     from cartella.labelling.sample.enrolment import ReadingOptions
     from cartella.systems.trained.training import TrainingConsole
 
+    lora = LoraOptions(base, epochs, device)
+    if kind != LORA and lora != LoraOptions():
+        raise UserError("--base, --epochs and --device are for --kind lora. Add it, or drop them.")
     study, taught = this_study(), None
     if teacher is not None and notes:
         reading = ReadingOptions(id_column, text_column, group_column, sheet, encoding)
@@ -88,6 +107,7 @@ def learn(
         augment=augment,
         replace=replace,
         teacher=taught,
+        lora=lora,
     )
     with status_line() as show:
         # Unlike typer.echo, print goes above the line of progress.

@@ -10,8 +10,9 @@ from cartella.errors import UserError
 from cartella.models.chat import InstalledModel, Server
 from cartella.models.retrying import ModelClient, RetryingClient
 from cartella.models.servers.discovery import connect
+from cartella.models.servers.ollama.client import Ollama
 from cartella.models.servers.signature import WeightsSignature
-from cartella.study.roster import Model, RequestLimits
+from cartella.study.roster import LEARNED, Model, RequestLimits
 
 
 class Executor(Protocol):
@@ -35,6 +36,8 @@ class SingleServer:
     limits: RequestLimits
 
     def find(self, model: Model, *, fetch: bool) -> InstalledModel | None:
+        if model.family == LEARNED and model.source and not isinstance(self.server, Ollama):
+            return None  # no other server can be given its weights
         if fetch and not self.server.find(model.tag):
             from cartella.models.servers.ollama.pulling import pull
 

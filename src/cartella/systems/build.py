@@ -17,6 +17,8 @@ from cartella.study.roster import (
     ModelOptions,
 )
 from cartella.study.tasks import Task
+from cartella.systems.learned.lora.saved import is_fine_tuned
+from cartella.systems.learned.lora.system import FineTunedSystem
 from cartella.systems.lexer.lexer import Lexer
 from cartella.systems.own import OwnCode, OwnSystem
 from cartella.systems.prompted.grounded import GroundedCorrection, GroundedExtraction
@@ -73,10 +75,12 @@ def _quoted(spec: SystemSpec) -> System:
 
 
 def _learned(spec: SystemSpec) -> System:
+    if is_fine_tuned(saved := spec.trained):
+        return FineTunedSystem(saved, spec.checker, spec.builder)
     # Imported here, since it loads SciPy.
     from cartella.systems.learned.system import LearnedSystem
 
-    return LearnedSystem(spec.trained, spec.lexer, spec.scored)
+    return LearnedSystem(saved, spec.lexer, spec.scored)
 
 
 def _own(spec: SystemSpec) -> System:

@@ -14,9 +14,10 @@ from cartella.models.executor import Executor, open_executor
 from cartella.models.store import Store, store_for_run
 from cartella.study.folder import Study
 from cartella.study.roster import RULES, Model
+from cartella.systems.learned.lora.saved import is_fine_tuned, served_model
 from cartella.systems.own import OwnCode
 from cartella.systems.system import LostReplyError, System, UnavailableSystem, received
-from cartella.systems.trained.store import trained_of
+from cartella.systems.trained.store import TrainedSystem, trained_of
 from cartella.version import __version__
 
 RULES_INSTALLED = InstalledModel(RULES.tag, "", "")
@@ -37,7 +38,7 @@ class SystemOpener(ExitStack):
         super().__init__()
         self._study, self._domain, self._pull, limits = study, domain, pull, study.roster.limits
         self._as_described: dict[InstalledModel, InstalledModel] = {}
-        """The store may give a model a new digest. The server knows it only by the original."""
+        """A model may get a new digest here. The server knows it only by the original."""
         self.store: Callable[[], Store] = cache(
             lambda: self.enter_context(store_for_run(study.store_dir))
         )
@@ -50,10 +51,12 @@ class SystemOpener(ExitStack):
         if model == RULES:
             return RULES_INSTALLED
         if model.trained:
-            card = trained_of(self._study, self._domain, model).card
+            saved = trained_of(self._study, self._domain, model)
+            if is_fine_tuned(saved):
+                return self._find_fine_tuned(saved)
             # Another release may tokenise in another way, so its outputs are kept apart.
             version = f"cartella {__version__}"
-            return InstalledModel(model.tag, card.digest, version, parameters=card.kind)
+            return InstalledModel(model.tag, saved.card.digest, version, parameters=saved.card.kind)
         if model.own_system:
             # No version of ours is in it, so that a slow system's answers outlive an upgrade.
             return InstalledModel(model.tag, OwnCode.read(self._study, model.own_system).digest, "")
@@ -65,7 +68,19 @@ class SystemOpener(ExitStack):
         self._as_described[installed] = described
         return installed
 
+    def _find_fine_tuned(self, saved: TrainedSystem) -> InstalledModel | None:
+        """Ollama gets it on first use. None if the server is of another kind."""
+        self.store()
+        if not (described := self._executor().find(served_model(saved), fetch=True)):
+            return None
+        # Results, frozen choices and provenance know a trained system by its card's digest.
+        installed = replace(described, digest=saved.card.digest)
+        self._as_described[installed] = described
+        return installed
+
     def how_to_install(self, model: Model) -> str:
+        if model.trained:
+            return "Only Ollama serves a fine-tuned model. Name one with --host, or drop --host."
         return self._executor().how_to_install(model)
 
     def cached_model(
@@ -80,7 +95,7 @@ class SystemOpener(ExitStack):
     ) -> closing[CachedModel]:
         """Timed replies need one request at a time on each server, which is the default."""
         client = None
-        if model.prompted:
+        if model.prompted or installed in self._as_described:
             described = self._as_described.get(installed, installed)
             client = self._executor().client(described, window, jobs)
         store = self.store() if stored else None

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from cartella.labelling.sample.enrolment import ReadingOptions
 from cartella.study.tasks import Task
-from cartella.systems.learned.options import LearningKind
+from cartella.systems.learned.options import DEFAULT_BASE, DEFAULT_EPOCHS, LearningKind
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,13 @@ class TeacherOptions:
 
 
 @dataclass(frozen=True)
+class LoraOptions:
+    base: str = DEFAULT_BASE
+    epochs: int = DEFAULT_EPOCHS
+    device: str = "auto"
+
+
+@dataclass(frozen=True)
 class LearningOptions:
     task: Task
     domain: str
@@ -30,3 +37,4 @@ class LearningOptions:
     augment: bool = True
     replace: bool = False
     teacher: TeacherOptions | None = None
+    lora: LoraOptions = LoraOptions()

@@ -19,7 +19,7 @@ from cartella.errors import UserError
 from cartella.files.text import read_text
 from cartella.models.chat import Server
 from cartella.models.servers.ollama.client import Ollama
-from cartella.study.roster import Model, WeightsSource
+from cartella.study.roster import LEARNED, Model, WeightsSource
 
 Release = tuple[int, ...]
 SAFETENSORS_QUANTIZATION = "q8_0"
@@ -82,7 +82,15 @@ def pull(server: Server, model: Model) -> None:
             f"--pull fetches only into Ollama, so it cannot get {model.tag}. Drop it. "
             + server.how_to_install(model)
         )
-    Console().print(f"Fetching {model.tag}", markup=False)
+    notice = f"Fetching {model.tag}"
+    if model.family == LEARNED and model.source:
+        notice = f"Copying {model.tag} into Ollama. Its weights hold patient text."
+        if not _on_disk(folder := model.source.folder or "").is_dir():
+            raise UserError(
+                f"{folder}: is missing, so Ollama cannot import the fine-tuned model. Restore it, "
+                "or train it again. On a cluster, every worker needs it at this path."
+            )
+    Console().print(notice, markup=False)
     # The official client lets through the errors of whichever HTTP library it is built on.
     with server.asking(f"fetch {model.tag}", Exception), closing(_client(server)) as client:
         if model.source:

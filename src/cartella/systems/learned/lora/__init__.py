@@ -1,0 +1,1 @@
+"""A language model that is fine-tuned with LoRA, and served by Ollama."""
