@@ -40,7 +40,8 @@ def extract(
     Args:
         notes: A DataFrame, a Series or a list. A missing note is an empty one.
         domain: The folder of `fixtures/` that has the codebook.
-        model: A model's tag, `rules`, `tagger:NAME` or `system:NAME`. By default the frozen choice.
+        model: A model's tag, `rules`, `learned:NAME`, `tagger:NAME` or `system:NAME`.
+            By default the frozen choice.
         prompt: The model's prompt. By default `quoted`.
         text_column: The column of the notes, if it has no usual name such as `text` or `nota`.
         id_column: The column of the ids, if it is not called `id`.

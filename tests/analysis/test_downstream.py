@@ -271,7 +271,7 @@ def test_a_taggers_training_notes_are_left_out_however_it_answers(folder):
     in_process("apply", "extraction", "notes.jsonl", "-o", "values.csv", *model)
     direct, applied = figures(*model), figures("--answers=values.csv")
     assert direct == applied
-    assert direct["left_out"] == {"that the tagger mine learnt from, by text or by patient": 80}
+    assert direct["left_out"] == {"that tagger:mine learnt from, by text or by patient": 80}
     assert (direct["system"], direct["notes"]) == ("tagger-mine", 80)
     assert direct["differing"]["EF"] == 80  # it was shown no such span
     others = gold[40:]  # they teach the same entries

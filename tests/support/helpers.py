@@ -13,7 +13,7 @@ from forked import run_forked
 from typer.testing import CliRunner
 
 from cartella.cli import app
-from cartella.study.folder import Study
+from cartella.study.folder import Study, init_study
 from cartella.study.roster import Model, ModelOptions
 from cartella.study.tasks import Task
 from cartella.systems.build import SystemSpec, build_system
@@ -108,3 +108,11 @@ def many_notes(count, split="dev"):
         | {key: f"{NOTES[0][key]} <{split} {n}>" for key in ("text", "corrected")}
         for n in range(count)
     ]
+
+
+def bare_study(folder):
+    """A study whose obstetric domain has only its codebook and its gold."""
+    init_study(folder)
+    for name in ("cues", "glossary", "vocabulary"):
+        (folder / f"fixtures/obstetrics/{name}.toml").unlink()
+    return Study.find(folder)

@@ -9,11 +9,11 @@ from dataclasses import replace
 from statistics import fmean
 
 import pytest
-from helpers import in_process, write_jsonl
+from helpers import bare_study, in_process, write_jsonl
 
 from cartella.errors import UserError
 from cartella.scoring.words import word_metrics
-from cartella.study.folder import Study, init_study
+from cartella.study.folder import Study
 from cartella.study.gold.notes import Note
 from cartella.study.tasks import Task
 from cartella.systems.learned.correction.alignment import align
@@ -21,14 +21,6 @@ from cartella.systems.learned.correction.learner import CorrectionLearner
 from cartella.systems.learned.correction.pieces import Scanner
 from cartella.systems.lexer.lexer import Lexer
 from cartella.systems.rules import Rules
-
-
-def bare_study(folder):
-    """A study whose obstetric domain has only its codebook and its gold."""
-    init_study(folder)
-    for name in ("cues", "glossary", "vocabulary"):
-        (folder / f"fixtures/obstetrics/{name}.toml").unlink()
-    return Study.find(folder)
 
 
 def notes(*pairs, patient=None):

@@ -96,7 +96,7 @@ def test_a_tagger_is_never_scored_on_a_note_that_it_saw(study):
     assert cartella("freeze", "extraction", DOMAIN, TAGGER).returncode == 0
     in_process("apply", "extraction", GOLD, "-o", "out.jsonl", DOMAIN)
     said = in_process("score", "extraction", "--gold", GOLD, "--answers=out.jsonl", DOMAIN).output
-    assert said.startswith("24 notes, 0 failed\nNot scored: 10 that the tagger learnt from.")
+    assert said.startswith("24 notes, 0 failed\nNot scored: 10 that the system learnt from.")
     shutil.copy("out.jsonl", "mailed.jsonl")
     mailed = in_process("score", "extraction", "--gold", GOLD, "--answers=mailed.jsonl", DOMAIN)
     assert "learnt from 10 of the notes" in mailed.stderr

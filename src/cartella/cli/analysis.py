@@ -45,7 +45,7 @@ OutcomeColumn = Annotated[str | None, option("Default: outcome, or the only othe
 OutcomeIds = Annotated[str | None, option("The outcomes' column of ids. Default: id.", "NAME")]
 Positive = Annotated[str | None, option("The outcome to detect. Default: yes, 1, true.", "VALUE")]
 ExtractorTag = Annotated[
-    str | None, option("A model, rules, tagger:NAME or system:NAME. Default: as for apply.", "TAG")
+    str | None, option("Anything that apply takes as --model. Default: as for apply.", "TAG")
 ]
 AnswersFile = Annotated[
     Path | None, option("Values that are already extracted, in place of --model.")

@@ -45,7 +45,8 @@ def apply(
     model: Annotated[
         str | None,
         option(
-            "A model, tagger:NAME, system:NAME or rules. Default: the frozen choice, or rules.",
+            "A model, rules, learned:NAME, tagger:NAME or system:NAME. "
+            "Default: the frozen choice, or rules.",
             "TAG",
         ),
     ] = None,

@@ -122,7 +122,7 @@ def annotate(
     ] = False,
     suggest: Annotated[
         str | None,
-        option("On dev, offer the answers of rules, a model, a tagger or system:NAME.", "TAG"),
+        option("On dev, offer the answers of anything that apply takes.", "TAG"),
     ] = None,
     port: Port = None,
     language: Language = None,

@@ -109,6 +109,8 @@ def _named(study: Study, domain: Domain, task: Task, tag: str, prompt: str | Non
     if not (
         prompts := prompts_of(study, domain.folder.name, model, task, [task.kind.default_prompt])
     ):
+        if model.learned:
+            raise UserError(f"{model.tag} was learnt for another task. Run: cartella learn {task}")
         able = "a model" if task.kind.strategies else f"{TAGGER}:NAME"
         raise UserError(f"{model.tag} cannot do {task}. As --model, name {able} or rules.")
     if not model.prompted:

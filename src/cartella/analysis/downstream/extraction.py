@@ -85,7 +85,7 @@ def _from_file(
     if not record_path(path).exists():
         unknown = (
             f"{path.name} has no provenance record, so no training notes are left out. "
-            "If a trained tagger wrote it, keep only other notes in the gold."
+            "If a trained system wrote it, keep only other notes in the gold."
         )
         return Extractor(path.name, answer, warnings=[unknown])
     record = read_json(record_path(path), Provenance)

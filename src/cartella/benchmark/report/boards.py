@@ -313,6 +313,13 @@ class Board:
         return {result.model: self.evaluation.trained(result.tagger).card for result in results}
 
     @property
+    def learned(self) -> dict[str, TrainedCard]:
+        results = [
+            row.result for row in self.ranked if row.result.trained and not row.result.tagger
+        ]
+        return {result.model: self.evaluation.trained(result.trained).card for result in results}
+
+    @property
     def own_metrics(self) -> list[str]:
         """The metrics that the study's scorecard defines itself."""
         names = [self.scorecard.headline, *self.metrics]

@@ -6,7 +6,7 @@ from cartella.errors import UserError
 from cartella.files.wording import counted
 from cartella.labelling.learn.options import LearningOptions
 from cartella.labelling.learn.teacher import label_export
-from cartella.labelling.sample.enrolment import enrolled_notes, labels_path, open_labels
+from cartella.labelling.sample.enrolment import read_enrolled
 from cartella.study.domain import Domain
 from cartella.study.folder import Study
 from cartella.study.gold.notes import Note
@@ -43,20 +43,19 @@ class Lessons:
         return Lessons(gold, taught, self.teacher, self.seen_by_teacher)
 
 
-def _sampled(study: Study, domain: Domain) -> list[Note]:
-    """The notes of `cartella sample`. One that is drawn for test may not be labelled yet."""
-    if not labels_path(study, domain).exists():
-        return []
-    with open_labels(study, domain) as edit_log, edit_log.transaction():
-        return [note.as_gold() for note in enrolled_notes(edit_log).values()]
-
-
 def gather_lessons(
     study: Study, domain: Domain, options: LearningOptions, console: TrainingConsole
 ) -> Lessons:
-    task, sampled = options.task, _sampled(study, domain)
+    task = options.task
+    # A note that is drawn for test may not be labelled yet.
+    sampled = [note.as_gold() for note in read_enrolled(study, domain).values()]
     gold = [] if options.teacher and not domain.gold_files[0].exists() else domain.gold
     dev = [note for note in gold if note.split == "dev" and note.labelled_for(task)]
+    if gold and not (dev or options.teacher):
+        raise UserError(
+            f'{domain.gold_source}: no dev note has "{task.kind.key}", so {task} cannot be learnt. '
+            "Label some for this task, or check --domain."
+        )
     dev, remarks = without_test(dev, domain, sampled)
     for remark in remarks:
         console.say(remark)

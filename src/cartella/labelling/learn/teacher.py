@@ -82,6 +82,11 @@ def label_export(
     if len(kept) < len(drawn) or doubted:
         whole, fields = counted(len(drawn) - len(kept), "note"), counted(doubted, "field")
         console.say(f"Left out as flagged or failed: {whole}, and {fields} of the others.")
+    if not any(getattr(note, task.kind.key) for note in kept):
+        raise UserError(
+            f"{options.export}: {name} gave no answer without a flag, so it has nothing to teach. "
+            "See its flags with `cartella apply`, or name another --teacher."
+        )
     return LabelledExport(kept, name, seen, found.patients)
 
 

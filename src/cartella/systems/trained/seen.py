@@ -95,9 +95,9 @@ class SeenNotes(Settings):
         return f"Seen({len(self.marks)} marks)"
 
 
-def apart_from(notes: Iterable[Note], held_out: Sequence[Note]) -> list[Note]:
+def apart_from(notes: Sequence[Note], held_out: Sequence[Note]) -> list[Note]:
     """The notes that a system may learn from, and still be scored on every note of `held_out`."""
-    forbidden = SeenNotes.of(held_out)
+    forbidden = SeenNotes.of(held_out) | SeenNotes(form=SeenNotes.of(notes).form)
     kept = [note for note in notes if not forbidden.saw(note)]
     # A note may also hold the whole of a shorter one, or two notes may each hold half of it.
     while copied := list(filter((seen := SeenNotes.of(kept)).saw, held_out)):

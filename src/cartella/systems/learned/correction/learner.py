@@ -22,9 +22,7 @@ from cartella.systems.learned.correction.pieces import Scanner, codes_in, plain_
 from cartella.systems.learned.correction.ranking import (
     PRIOR,
     PULL_TO_PRIOR,
-    Case,
     fit_calibration,
-    fit_weights,
 )
 from cartella.systems.learned.correction.segments import (
     SegmentedNote,
@@ -34,6 +32,7 @@ from cartella.systems.learned.correction.segments import (
 )
 from cartella.systems.learned.correction.wordlists import KnownWords, dictionary_language
 from cartella.systems.learned.learner import Learner, LearntModel, Trial
+from cartella.systems.learned.logit import Case, fit_logit
 from cartella.systems.lexer.lexer import Lexer
 from cartella.systems.lexer.rewriting import DraftCorrection, draft_correction
 
@@ -95,7 +94,7 @@ class CorrectionLearner(Learner):
             codes=[code for code in codes if code in memory.words],
             joined=sorted(joined),
             memory=memory,
-            weights=fit_weights(list(self._cases(examples, cut)), PRIOR, PULL_TO_PRIOR),
+            weights=fit_logit(list(self._cases(examples, cut)), PRIOR, PULL_TO_PRIOR),
         )
         of_gold = [example for example in examples if example.weight > TAUGHT_WEIGHT]
         offer = offer_short_forms(of_gold, self.lexer.domain, OptionFinder(memory, known).is_name)

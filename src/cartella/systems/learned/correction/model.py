@@ -19,11 +19,12 @@ from cartella.systems.learned.correction.features import Describer
 from cartella.systems.learned.correction.figures import parted
 from cartella.systems.learned.correction.memory import AS_TYPED, Memory, meaning_of, neighbours_of
 from cartella.systems.learned.correction.pieces import Scanner
-from cartella.systems.learned.correction.ranking import chance, log_odds_of
+from cartella.systems.learned.correction.ranking import log_odds_of
 from cartella.systems.learned.correction.segments import SegmentedNote, segment
 from cartella.systems.learned.correction.wordlists import KnownWords
 from cartella.systems.learned.correction.writing import Decision, Writer
 from cartella.systems.learned.learner import LearntModel, Offer
+from cartella.systems.learned.logit import chance
 from cartella.systems.lexer.lexer import Lexer
 from cartella.systems.lexer.reading import Reading
 from cartella.systems.lexer.rewriting import DraftCorrection, draft_correction

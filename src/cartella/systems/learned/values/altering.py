@@ -54,7 +54,7 @@ class AlignedNote:
         placed, shown = [], []
         for question in (each for each in questions if each.target.is_labelled(gold)):
             target = question.target
-            found = zip(target.gold_values(gold), question.places(note, gold), strict=True)
+            found = zip(target.gold_values(gold), question.places(note, gold), strict=False)
             for value, places in found:
                 if not target.is_listed:
                     shown += [place.span for place in places]

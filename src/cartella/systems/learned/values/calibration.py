@@ -1,15 +1,15 @@
 """Turn a model's probability into a confidence that held true on notes it had not seen."""
 
 from collections.abc import Sequence
+from math import log
 from typing import NamedTuple, Self
 
-import numpy as np
-
 from cartella.files.records import Settings
+from cartella.systems.learned.logit import Case, chance, fit_logit
 
 SUREST = 1e-4
 # With no evidence, the confidence stays the model's own probability.
-PENALTY = 1.0
+UNCALIBRATED, PULL = {"filled slope": 1.0, "empty slope": 1.0}, 1.0
 
 
 class Verdict(NamedTuple):
@@ -20,49 +20,23 @@ class Verdict(NamedTuple):
     probability: float
 
     @property
-    def log_odds(self) -> float:
-        probability = min(max(self.probability, SUREST), 1 - SUREST)
-        return float(np.log(probability / (1 - probability)))
-
-    @property
     def terms(self) -> dict[str, float]:
         kind = "filled" if self.filled else "empty"
-        return {f"{kind} slope": self.log_odds, kind: 1, f"{kind} {self.key}": 0.5}
+        probability = min(max(self.probability, SUREST), 1 - SUREST)
+        log_odds = log(probability / (1 - probability))
+        return {f"{kind} slope": log_odds, kind: 1, f"{kind}: {self.key}": 0.5}
 
 
 class Calibration(Settings):
     """Platt's scaling, apart for values and for empty fields, with a shift for each target."""
 
-    shifts: dict[str, float] = {}
+    weights: dict[str, float] = UNCALIBRATED
 
     def confidence(self, verdict: Verdict) -> float:
-        shift = sum(self.shifts.get(name, 0) * size for name, size in verdict.terms.items())
-        return float(1 / (1 + np.exp(-verdict.log_odds - shift)))
+        return chance(sum(self.weights.get(name, 0) * size for name, size in verdict.terms.items()))
 
     @classmethod
     def fit(cls, outcomes: Sequence[tuple[Verdict, bool]]) -> Self:
         """Each verdict comes with whether it was right."""
-        from scipy.optimize import minimize
-        from scipy.sparse import coo_array
-        from scipy.special import expit
-
-        if not outcomes:
-            return cls()
-        names: dict[str, int] = {}
-        cells = [
-            (size, row, names.setdefault(name, len(names)))
-            for row, (verdict, _) in enumerate(outcomes)
-            for name, size in verdict.terms.items()
-        ]
-        sizes, rows, columns = zip(*cells, strict=True)
-        terms = coo_array((sizes, (rows, columns))).tocsr()
-        odds = np.array([verdict.log_odds for verdict, _ in outcomes])
-        signs = np.array([1 if right else -1 for _, right in outcomes])
-
-        def loss(shifts: np.ndarray) -> tuple[float, np.ndarray]:
-            margins = signs * (odds + terms @ shifts)
-            value = np.logaddexp(0, -margins).sum() + PENALTY / 2 * shifts @ shifts
-            return value, PENALTY * shifts - terms.T @ (signs * expit(-margins))
-
-        found = minimize(loss, np.zeros(len(names)), jac=True, method="L-BFGS-B")
-        return cls(shifts={name: round(float(found.x[at]), 4) for name, at in names.items()})
+        cases = [Case([{}, verdict.terms], int(right)) for verdict, right in outcomes]
+        return cls(weights=fit_logit(cases, UNCALIBRATED, PULL))

@@ -1,7 +1,7 @@
 """Count how the ward writes each target, which narrows a note down to its likely candidates."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from math import log
 from typing import Self
 
@@ -16,6 +16,11 @@ LONGEST_VALUE = 10
 COMMON_NOTES = 4
 MOST_TRIGGERS, FEWEST_SIGHTINGS, LEAST_PRECISION, LEAST_GAIN = 12, 2, 0.6, 2
 FEWEST_FOR_DECIMALS = 5
+NEARLY_ALL = 0.9
+
+Labelled = tuple[SplitNote, list[str]]
+"""A note, with the gold's values for one target."""
+Triggers = dict[str, list[int]]
 
 
 class Habits(Settings):
@@ -23,8 +28,10 @@ class Habits(Settings):
 
     definition: str
     examples: int
-    triggers: dict[str, list[int]] = {}
+    triggers: Triggers = {}
     """The stems that go with some of its states, by the places of those in the codebook."""
+    no_by_default: bool = False
+    """Whether the gold denies a condition that the note does not mention."""
     longest: int = 1
     firsts: list[str] = []
     lasts: list[str] = []
@@ -33,12 +40,13 @@ class Habits(Settings):
     decimals: int | None = None
 
     @classmethod
-    def of(cls, target: Target, notes: Sequence[tuple[SplitNote, list[str]]]) -> Self:
-        """Each note comes with the target's gold values in it."""
+    def of(cls, target: Target, notes: Sequence[Labelled]) -> Self:
         values = [value for _, own in notes for value in own]
         found = cls(definition=target.definition, examples=len(values))
         if target.is_listed:
-            return found.model_copy(update={"triggers": _triggers(target, notes)})
+            default = target.field.kind.deniable and _is_no_by_default(target, notes)
+            triggers = _triggers(target, notes, no_by_default=default)
+            return found.model_copy(update={"triggers": triggers, "no_by_default": default})
         if target.field.numeric:
             decimals = {len(value.partition(".")[2]) for value in values}
             agreed = len(decimals) == 1 and len(values) >= FEWEST_FOR_DECIMALS
@@ -66,28 +74,48 @@ def common_words(notes: Iterable[SplitNote]) -> list[str]:
     return sorted(word for word, count in counts.items() if count >= COMMON_NOTES)
 
 
-def _triggers(target: Target, notes: Sequence[tuple[SplitNote, list[str]]]) -> dict[str, list[int]]:
+def _is_written(target: Target, note: SplitNote, states: Sequence[Hashable]) -> bool:
+    """Whether the note has the codebook's words for one of these states."""
+    phrases = (phrase for phrase, state in target.phrases.items() if state in states)
+    return any(map(note.stems.issuperset, phrases))
+
+
+def _is_no_by_default(target: Target, notes: Sequence[Labelled]) -> bool:
+    """Whether a condition's gold says no wherever the note is silent."""
+    denied = [note for note, values in notes if False in map(target.normal, values)]
+    named = sum(
+        _is_written(target, note, [True]) or target.name in note.read_by(target.lexer).candidates
+        for note in denied
+    )
+    filled = sum(bool(values) for _, values in notes)
+    return filled >= NEARLY_ALL * len(notes) and 2 * named < len(denied) and not target.within
+
+
+def _triggers(target: Target, notes: Sequence[Labelled], *, no_by_default: bool) -> Triggers:
     """For each state, the stems that best explain the notes which lack the codebook's words."""
-    everywhere = Counter(stem for note, _ in notes for stem in note.stems)
-    triggers = defaultdict[str, list[int]](list)
-    for number, state in enumerate(target.field.kind.states(target.field)):
-        having = [note for note, values in notes if state in map(target.normal, values)]
+    states, triggers = target.field.kind.states(target.field), defaultdict[str, list[int]](list)
+    groups = [[state] for state in states]
+    if target.field.kind.deniable:
+        # The same word names a condition whether it is affirmed or denied.
+        groups = [[True] if no_by_default else list(states)]
+    everywhere = Counter(stem for note, _ in notes for stem in note.telling_stems)
+    for group in groups:
+        having = [note for note, values in notes if set(map(target.normal, values)) & set(group)]
+        # If nearly every note has it, no word is more frequent there, but one may still name it.
+        share = min(len(having) / len(notes), NEARLY_ALL)
+        together = Counter(stem for note in having for stem in note.telling_stems)
         lifts = {
-            stem: log(count / everywhere[stem] * len(notes) / len(having))
-            for stem, count in Counter(stem for note in having for stem in note.stems).items()
+            stem: log(count / everywhere[stem] / share)
+            for stem, count in together.items()
             if count >= max(FEWEST_SIGHTINGS, LEAST_PRECISION * everywhere[stem])
         }
-        is_deniable = target.field.kind.deniable
-        written = [phrase for phrase, own in target.phrases.items() if own == state or is_deniable]
-        left = [note for note in having if not any(map(note.stems.issuperset, written))]
+        left = [note for note in having if not _is_written(target, note, group)]
         for _ in range(MOST_TRIGGERS):
-            counts = Counter(stem for note in left for stem in note.stems & lifts.keys())
-            # Every note may have the state, and then no word lifts it.
-            is_constant = len(having) == len(notes)
-            gains = {stem: count * (is_constant or lifts[stem]) for stem, count in counts.items()}
+            counts = Counter(stem for note in left for stem in note.telling_stems & lifts.keys())
+            gains = {stem: count * lifts[stem] for stem, count in counts.items()}
             best = max(sorted(gains), key=gains.__getitem__, default="")
             if gains.get(best, 0) < LEAST_GAIN:
                 break
-            triggers[best].append(number)
+            triggers[best] += map(states.index, group)
             left = [note for note in left if best not in note.stems]
     return dict(triggers)

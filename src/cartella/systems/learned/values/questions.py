@@ -105,18 +105,38 @@ class FieldQuestion(Question):
 
 
 class OneValue(FieldQuestion):
+    def places(self, note: NoteFeatures, gold: Note) -> list[list[Proposal]]:
+        return [] if self._is_silence(gold) else super().places(note, gold)
+
+    def _is_silence(self, gold: Note) -> bool:
+        """Whether the gold's value is the no that it gives by default, which needs no place."""
+        wanted = map(self.target.normal, self.target.gold_values(gold))
+        return self.proposer.habits.no_by_default and False in wanted
+
     def examples(self, note: NoteFeatures, gold: Note, thinning: Thinning) -> Iterator[Example]:
         wanted = set(map(self.target.normal, self.target.gold_values(gold)))
         proposals = self.proposals(note)
+        # A default no is learnt as no value, unless the rules too read a denial.
+        if self._is_silence(gold) and note.opinions(self.target).chosen is not False:
+            wanted = set()
         right = [proposal.normal in wanted for proposal in proposals]
-        # A value that cannot be found says nothing against the proposals: one may show it.
-        if any(right) or not wanted:
-            yield Example(self._options(note, proposals), right)
+        # Where the gold's value cannot be found, an empty field is better than any proposal.
+        yield Example(self._options(note, proposals), right)
 
     def decide(self, note: NoteFeatures, weights: Weights) -> Decision:
         proposals = self.proposals(note)
         [probabilities] = weights.probabilities([self._options(note, proposals)])
-        return self.choose(note, zip(proposals, probabilities, strict=True))
+        decision = self.choose(note, zip(proposals, probabilities, strict=True))
+        if not self.proposer.habits.no_by_default:
+            return decision
+        field, codebook = self.target.field, self.target.lexer.codebook
+        yes = sum(
+            chance for each, chance in zip(proposals, probabilities, strict=True) if each.normal
+        )
+        no = Value(self.target.name, field.kind.shown(field, False, codebook), by=DecidedBy.LEARNED)
+        value = decision.value or no
+        is_yes = self.target.normal(value.text)
+        return Decision(value, yes if is_yes else 1 - yes, decision.rivals)
 
 
 class Mentions(Question):

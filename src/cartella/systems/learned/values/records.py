@@ -116,8 +116,7 @@ class Records(Mentions, FieldQuestion):
                 near, text = cell.near(note, head), record.get(cell.target.name)
                 wanted = cell.target.normal(text) if text else None
                 right = [each.normal == wanted for each in near]
-                if any(right) or not text:
-                    yield Example(cell.options(note, head, heads, near), right)
+                yield Example(cell.options(note, head, heads, near), right)
 
     def decide(self, note: NoteFeatures, weights: Weights) -> Decision:
         scored = without_overlaps(self.scored(note, weights))

@@ -239,5 +239,15 @@ class SplitNote:
     def stems(self) -> frozenset[str]:
         return frozenset(piece.stem for piece in self.pieces if piece.kind == WORD)
 
+    @cached_property
+    def telling_stems(self) -> frozenset[str]:
+        """Those of the words that could name something: no denial, article or the like."""
+        return frozenset(
+            piece.stem
+            for piece in self.pieces
+            if piece.kind == WORD and "denial" not in piece.hints
+            if not is_listed(piece.word, self.splitter.small_words)
+        )
+
     def __repr__(self) -> str:
         return f"<SplitNote of {len(self.pieces)} tokens>"
