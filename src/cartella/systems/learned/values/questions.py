@@ -130,9 +130,8 @@ class OneValue(FieldQuestion):
         if not self.proposer.habits.no_by_default:
             return decision
         field, codebook = self.target.field, self.target.lexer.codebook
-        yes = sum(
-            chance for each, chance in zip(proposals, probabilities, strict=True) if each.normal
-        )
+        scored = zip(proposals, probabilities, strict=True)
+        yes = sum(chance * (each.normal is True) for each, chance in scored)
         no = Value(self.target.name, field.kind.shown(field, False, codebook), by=DecidedBy.LEARNED)
         value = decision.value or no
         is_yes = self.target.normal(value.text)
