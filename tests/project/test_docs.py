@@ -186,6 +186,7 @@ FORMATS = {
     ],
     "Fine-tuned model, and its checkpoint": ["systems.Serving", "systems.TrainingState"],
     "Card and seen notes of a trained system": ["systems.TrainedCard", "systems.SeenNotes"],
+    "Learnt values or spans": ["systems.SavedHabits"],
     "Learnt corrector": ["systems.SavedCorrector"],
     "Downstream figures": ["analysis.VERSION"],
     "Codebook, glossary and roster": ["study.Codebook", "study.Glossary", "study.Roster"],

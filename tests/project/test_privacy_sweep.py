@@ -106,6 +106,21 @@ SWEEPS = {
             "cartella-data/taggers/cardiology/dictionary/dictionary.json",
         ],
     ),
+    "learn": (
+        [
+            "learn extraction --no-augment",
+            "learn correction",
+            "apply extraction notes.csv -o values.csv --model learned:extraction",
+        ],
+        [
+            "values.csv",
+            *(
+                f"cartella-data/taggers/obstetrics/{task}/{fold}{name}"
+                for task, name in (("extraction", "habits.json"), ("correction", "corrector.json"))
+                for fold in ("", *(f"fold-{number}/" for number in range(1, 6)))
+            ),
+        ],
+    ),
 }
 LABELLING = [
     "sample fresh.csv --longest 1 --random 3 -o sample.jsonl",
