@@ -179,6 +179,7 @@ def test_what_a_teacher_learnt_counts_as_seen_by_its_student(study):
         (DEV[:36], ["--name=new"], "too few notes .* 36 dev notes .* of 9 patients"),
         (TEST, ["--name=new"], 'no dev note has "fields"'),
         ([note | {"fields": {}} for note in DEV], ["--name=new"], "nothing to learn from"),
+        ([note | {"text": note["text"] + " x" * 32_000} for note in DEV], ["--name=new"], "limit"),
         (DEV, [], "is trained already"),
         (DEV, ["--name=../up"], "cannot be called"),
         (DEV, ["--teacher=rules"], "a teacher needs notes"),

@@ -109,14 +109,12 @@ SWEEPS = {
     "learn": (
         [
             "learn extraction --no-augment",
-            "learn correction",
             "apply extraction notes.csv -o values.csv --model learned:extraction",
         ],
         [
             "values.csv",
             *(
-                f"cartella-data/taggers/obstetrics/{task}/{fold}{name}"
-                for task, name in (("extraction", "habits.json"), ("correction", "corrector.json"))
+                f"cartella-data/taggers/obstetrics/extraction/{fold}habits.json"
                 for fold in ("", *(f"fold-{number}/" for number in range(1, 6)))
             ),
         ],

@@ -12,6 +12,7 @@ from cartella.study.folder import Study
 from cartella.study.gold.notes import Note
 from cartella.study.gold.selection import clusters
 from cartella.study.options import format_options
+from cartella.systems.learned.options import MOST_CHARACTERS
 from cartella.systems.trained.seen import SeenNotes
 from cartella.systems.trained.training import TrainingConsole, in_plain_text, without_test
 
@@ -60,8 +61,13 @@ def gather_lessons(
     for remark in remarks:
         console.say(remark)
     lessons = Lessons(list(map(in_plain_text, dev)))
+    if (room := MOST_CHARACTERS - sum(len(note.text) for note in lessons.gold)) < 0:
+        raise UserError(
+            f"{domain.gold_source}: its dev notes have over {MOST_CHARACTERS:,} characters, the "
+            "limit for learning. Move some of them out of the folder."
+        )
     if options.teacher:
-        labelled = label_export(study, domain, task, options.teacher, gold, sampled, console)
+        labelled = label_export(study, domain, task, options.teacher, gold, sampled, console, room)
         tied = [in_plain_text(labelled.with_patient(note)) for note in dev]
         lessons = Lessons(tied, labelled.notes, labelled.teacher, labelled.seen)
     if (patients := len(set(clusters(lessons.notes)))) < FEWEST_PATIENTS:

@@ -1,8 +1,10 @@
 """Have any system label an export, and keep what it did not flag."""
 
 import random
+from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 
 from cartella.corpus.applier import applying
 from cartella.errors import UserError
@@ -45,7 +47,9 @@ def label_export(
     gold: Sequence[Note],
     sampled: Sequence[Note],
     console: TrainingConsole,
+    room: int,
 ) -> LabelledExport:
+    """`room` is how many characters its notes may have in all."""
     export, reading = read_as_before(study, domain, options.export, options.reading, console.say)
     found = find_candidates(export, reading.group_column, gold, domain.examples)
     listed = [note.as_gold() for note in found.notes.values()]
@@ -57,6 +61,7 @@ def label_export(
         console.say(remark)
     drawn = random.Random(DRAW_SEED).sample(usable, len(usable))[: options.most]
     drawn = list(map(in_plain_text, drawn))
+    drawn = drawn[: bisect_right(list(accumulate(len(note.text) for note in drawn)), room)]
     tests = [note for note in known if note.split == "test"]
     with applying(
         task,
