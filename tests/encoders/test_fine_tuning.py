@@ -197,6 +197,21 @@ def test_it_stops_early_and_keeps_the_best_epoch(learn, monkeypatch):
     assert "Stopped early: no better since epoch 2." in learn.said
 
 
+def test_free_text_is_learnt_but_does_not_decide_when_to_stop(ward, base, learn, monkeypatch):
+    courses, course = [], lora.Course
+    monkeypatch.setattr(lora, "Course", lambda *given: courses.append(course(*given)) or courses[0])
+    free = 'altro = { type = "text", description = "altro" }\n'
+    (ward / "fixtures/ward/codebook.toml").write_text(CODEBOOK + free, encoding="utf-8")
+    write_jsonl(ward / GOLD, [row | {"fields": row["fields"] | {"altro": "dr"}} for row in DEV])
+    learn(epochs=1)
+    decode = AutoTokenizer.from_pretrained(base).decode
+    parts = courses[0].examples[0], courses[0].validation
+    assert [{'"altro"' in decode(row.tokens) for row in part} for part in parts] == [
+        {True},
+        {False},
+    ]
+
+
 def test_only_training_patients_are_copied_and_none_is_of_test(ward, learn, monkeypatch):
     copied, alter = [], lora.altered_copies
 

@@ -55,7 +55,7 @@ class LoraTraining:
         training, validation = self._split(lessons.notes)
         learnt = self._fields_shown(training)
         console.show("Preparing the notes")
-        checks = list(map(self._example, validation))
+        checks = [self._example(self._without_free_text(note)) for note in validation]
         course = Course(self._base.digest(), options.seed, self._epochs(training), checks)
         copies = len(course.examples[0]) - len(training)
         console.say(
@@ -96,6 +96,12 @@ class LoraTraining:
 
     def _example(self, note: Note) -> Example:
         return self._markup.example(note.text, taught_reply(note, self._schema))
+
+    def _without_free_text(self, note: Note) -> Note:
+        """Free text can be worded in many ways, so its loss would drown that of the values."""
+        fields = self._options.task.kind.fields(self._lexer.codebook)
+        free = {name for name, field in fields.items() if field.kind.free_text}
+        return note if free == fields.keys() else replace(note, unscored=note.unscored | free)
 
     def _fits(self, example: Example) -> bool:
         return len(example.tokens) <= self._most_tokens
