@@ -130,6 +130,15 @@ def test_it_is_raced_frozen_and_applied_until_it_is_learnt_again(study, monkeypa
         in_process("apply", "extraction", GOLD, "-o", "again.jsonl", DOMAIN)
 
 
+def test_a_field_that_it_never_learnt_is_named_whenever_a_table_is_made(study):
+    codebook = study / "fixtures/ward/codebook.toml"
+    codebook.write_text(CODEBOOK + 'nuovo = { type = "condition", description = "nuovo" }\n')
+    said = in_process("apply", "extraction", GOLD, "-o", "out.jsonl", DOMAIN, LEARNED).output
+    assert "learned:extraction had no example of nuovo. Such a field stays empty" in said
+    with pytest.warns(UserWarning, match="no example of nuovo"):
+        cartella.extract(["zq 120"], domain="ward", model="learned:extraction")
+
+
 def test_a_dev_note_that_is_moved_to_test_gets_no_fold(study):
     write_jsonl(GOLD, [note | {"split": "test"} for note in DEV[:4]] + DEV[4:] + TEST)
     output = run_pytest("benchmarks", DOMAIN, LEARNED, "--split=test").stdout

@@ -107,7 +107,7 @@ def _answer(
         system = provenance.describe_system(applier, task)
         if examples := system.get("gold_examples"):
             using += f" Its examples come from {counted(examples, 'note')} of your dev gold."
-        say("\n".join([*notes.remarks, using, *notices]))
+        say("\n".join([*notes.remarks, using, *notices, *applier.system.notices]))
         applier.keep_patients_apart(notes)
         try:
             with status_line() as show:

@@ -65,6 +65,7 @@ def answer_frame(
         with applying(task, domain=domain, study=study, **system) as applier, status_line() as show:
             if frozen := applier.source.frozen:
                 _warn(frozen.notices(domain, task))
+            _warn(applier.system.notices)
             described = describe_system(applier, task)
             applier.keep_patients_apart(read)
             answers = applier.answers(read.texts, show, second_try=True)

@@ -53,6 +53,11 @@ class System(ABC):
         return [self.fingerprint] if self.fingerprint else []
 
     @property
+    def notices(self) -> list[str]:
+        """What anyone who makes a table with it must be told."""
+        return []
+
+    @property
     def seen(self) -> SeenNotes:
         """The gold notes that it learnt from, or takes its examples from."""
         return SeenNotes()

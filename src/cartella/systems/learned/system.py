@@ -6,6 +6,7 @@ from pathlib import Path
 
 from cartella.errors import UserError
 from cartella.files.markup import plain_text
+from cartella.files.wording import listed
 from cartella.models.chat import Ask
 from cartella.study.gold.notes import Note
 from cartella.study.roster import LEARNED_PROMPT
@@ -34,12 +35,24 @@ class LearnedSystem(System):
 
     def __init__(self, saved: TrainedSystem, lexer: Lexer, scored: Sequence[Note] = ()) -> None:
         assert saved.card.task
-        self._saved, self._scored = saved, scored
+        self._saved, self._scored, self._codebook = saved, scored, lexer.codebook
         self._model_in = cache(LEARNERS[saved.card.task](lexer).open)
 
     @property
     def seen(self) -> SeenNotes:
         return self._saved.seen
+
+    @property
+    def notices(self) -> list[str]:
+        card = self._saved.card
+        fields = card.task.kind.fields(self._codebook) if card.task else {}
+        unlearnt = [name for name in fields if name not in card.labels and not fields[name].parts]
+        if not unlearnt:
+            return []
+        return [
+            f"{self._saved.tag} had no example of {listed(unlearnt)}. Such a field stays empty, "
+            "whatever the note says. Label notes that have it, and learn again."
+        ]
 
     @cached_property
     def _folders(self) -> dict[str, Path]:

@@ -182,7 +182,7 @@ class ChoosingLearner(Learner):
             ("No note has an example, so these are not learnt, and stay empty", lacking),
             (f"Under {FEW_EXAMPLES} examples, so expect mistakes", few),
             (
-                "Not found in their notes, so not learnt from",
+                "Not found in their notes, so learnt as empty",
                 [text for _, text in sorted(lost)[::-1]],
             ),
         ]
@@ -218,7 +218,7 @@ class ChoosingLearner(Learner):
             if target.key in saved.targets
             and saved.targets[target.key].definition != target.definition
         ]
-        again = "Learn it again, with: cartella learn TASK --name NAME --replace"
+        again = "Run its `cartella learn` command again, with --replace."
         if changed:
             raise UserError(
                 f"{folder}: was learnt before the codebook changed the type, unit or values of "
