@@ -3,6 +3,7 @@
 import random
 import re
 from dataclasses import replace
+from unicodedata import normalize
 
 import pytest
 from helpers import bare_study
@@ -151,6 +152,13 @@ def test_an_unscored_field_is_not_learnt_as_empty(ward):
 @pytest.mark.parametrize("note", ["", " ", "...", "\u0301", "9" * 400, "zq " * 3000, "\ud800 zq 4"])
 def test_a_strange_note_gets_an_answer(model, note):
     assert not model.answer(note).failed
+
+
+def test_accents_that_are_typed_apart_give_the_same_words(obstetrics):
+    text = "già obesità, nessunpeso più 3"
+    composed, apart = (obstetrics.splitter.pieces(normalize(form, text)) for form in ("NFC", "NFD"))
+    assert [piece.word for piece in apart] == [piece.word for piece in composed]
+    assert apart[1].word == "obesita"
 
 
 def test_obstetrics_is_learnt_from_its_codebook_alone_and_shuffled_labels_teach_nothing(

@@ -12,10 +12,10 @@ from rapidfuzz.distance import OSA
 
 from cartella.study.codebook import Codebook
 from cartella.study.field_types import Field
-from cartella.study.values import words_of
+from cartella.study.values import fold, words_of
 from cartella.systems.language.drugs import drug_lexicon
 from cartella.systems.language.pack import pack_of
-from cartella.systems.language.text import Span, flatten, is_listed
+from cartella.systems.language.text import Span, is_listed
 from cartella.systems.lexer.lexer import Lexer
 from cartella.systems.lexer.reading import Reading
 from cartella.systems.lexer.tokens import MARK, WORD, token_pattern
@@ -150,25 +150,27 @@ class Splitter:
                 by_stem.setdefault(stem, []).append(f"value of {name}")
         return by_stem
 
-    def _cuts(self, flat: str) -> Iterator[tuple[int, int, str, str]]:
+    def _cuts(self, text: str) -> Iterator[tuple[int, int, str, str]]:
         """Each token's start, end, kind and word. `t.c.` is the one word `tc`."""
-        dotted, past = {match.start(): match for match in DOTTED.finditer(flat)}, 0
-        for match in self._pattern.finditer(flat):
-            start, kind = match.start(), str(match.lastgroup)
-            if start < past:
+        dotted, past = {match.start(): match for match in DOTTED.finditer(text)}, 0
+        for match in self._pattern.finditer(text):
+            start, kind, word = match.start(), str(match.lastgroup), fold(match[0])
+            if start < past or not word:
                 continue
             if short_form := dotted.get(start):
                 past = short_form.end()
-                yield start, past, WORD, short_form[0].replace(".", "")
+                yield start, past, WORD, fold(short_form[0]).replace(".", "")
                 continue
-            for part in self._parts(match[0]) if kind == WORD else [match[0]]:
+            *firsts, last = self._parts(word) if kind == WORD else [word]
+            for part in firsts if len(word) <= len(match[0]) else ():
                 yield start, start + len(part), kind, part
                 start += len(part)
+            yield start, match.end(), kind, last
 
     def pieces(self, text: str, sets: Mapping[int, tuple[str, ...]] | None = None) -> list[Piece]:
         """`sets` are the language's sets of words that the word at each offset is in."""
         pieces = []
-        for start, end, kind, word in self._cuts(flatten(text)):
+        for start, end, kind, word in self._cuts(text):
             shape = _shape(text[start:end], kind)
             if kind == WORD:
                 classes = self._classes(word) + (sets or {}).get(start, ())
