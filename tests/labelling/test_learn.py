@@ -134,8 +134,9 @@ def test_a_field_that_it_never_learnt_is_named_whenever_a_table_is_made(study):
     codebook = study / "fixtures/ward/codebook.toml"
     codebook.write_text(CODEBOOK + 'nuovo = { type = "condition", description = "nuovo" }\n')
     said = in_process("apply", "extraction", GOLD, "-o", "out.jsonl", DOMAIN, LEARNED).output
-    assert "learned:extraction had no example of nuovo. Such a field stays empty" in said
-    with pytest.warns(UserWarning, match="no example of nuovo"):
+    assert "learned:extraction did not learn nuovo. Such a field stays empty" in said
+    assert "The codebook has changed since learned:extraction learnt" in said
+    with pytest.warns(UserWarning, match="did not learn nuovo|codebook has changed"):
         cartella.extract(["zq 120"], domain="ward", model="learned:extraction")
 
 
@@ -206,6 +207,7 @@ def test_a_mistake_gets_a_message_and_nothing_is_saved(study, gold, args, messag
     ("task", "model", "message"),
     [
         ("extraction", "learned:extractoin", "Did you mean 'extraction'"),
+        ("correction", "learned-extraction", "cartella learn correction"),
         ("extraction", "tagger:extraction", "it is called learned:extraction"),
         ("correction", "learned:extraction", "cartella learn correction"),
     ],

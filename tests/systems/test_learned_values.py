@@ -80,7 +80,8 @@ def ward(study):
 
 @pytest.fixture(scope="module")
 def model(ward):
-    return ward.fit([invented(number) for number in range(40)])
+    fitted = ward.fit([invented(number) for number in range(40)])
+    return ward.calibrated(fitted, [(fitted, [invented(number) for number in range(200, 260)])])
 
 
 @pytest.fixture(scope="module")
@@ -137,8 +138,28 @@ def test_a_gold_that_says_no_to_whatever_is_not_mentioned_is_followed(ward):
     model = ward.fit([replace(note, fields={"presidio": "no", **note.fields}) for note in silent])
     assert model.answer("zq 47, tubolo in sede, verdix").fields["presidio"] == "sì"
     answer = model.answer("zq 47, verdix")
-    assert (answer.fields["presidio"], answer.flags) == ("no", [])
+    assert answer.fields["presidio"] == "no"
     assert "presidio" not in answer.evidence
+
+
+@pytest.mark.parametrize(
+    ("note", "flag"),
+    [
+        ("verdix, zq >47", "uncertain: punteggio=>47"),
+        ("verdix, punteggio < 20", "uncertain: punteggio=< 20"),
+        ("verdix, ferritina 9000 ng/ml", "implausible: mai=9000 ng/ml"),
+    ],
+)
+def test_a_bound_or_a_number_out_of_range_is_withheld_and_flagged(model, note, flag):
+    answer = model.answer(note)
+    assert list(answer.fields) == ["esito"]
+    assert flag in map(str, answer.flags)
+
+
+def test_a_number_is_not_rescaled_against_its_unit(obstetrics, dev):
+    model = obstetrics.fit(dev[:60])
+    assert model.answer("ps femmina peso 3200").fields["peso_neonato"] == "3.200"
+    assert "peso_neonato" not in model.answer("ps femmina peso 3200 kg").fields
 
 
 def test_an_unscored_field_is_not_learnt_as_empty(ward):
@@ -168,7 +189,8 @@ def test_obstetrics_is_learnt_from_its_codebook_alone_and_shuffled_labels_teach_
     assert f1(obstetrics.fit(training).answer, scored, codebook) > 0.85
     labels = random.Random(0).sample([note.fields for note in training], len(training))
     shuffled = [replace(note, fields=own) for note, own in zip(training, labels, strict=True)]
-    assert f1(obstetrics.fit(shuffled).answer, scored, codebook) < 0.1
+    assert "Mostly not found in their notes" in " ".join(obstetrics.check(shuffled))
+    assert f1(obstetrics.fit(shuffled).answer, scored, codebook) < 0.03
 
 
 def test_altered_copies_differ_and_keep_their_labels_true(obstetrics, dev):

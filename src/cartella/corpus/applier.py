@@ -35,7 +35,7 @@ from cartella.systems.prompted.examples import gold_examples, prompts_with_gold
 from cartella.systems.prompted.requests import RequestBuilder
 from cartella.systems.system import System, UnavailableSystem
 from cartella.systems.taggers.system import label_mismatch
-from cartella.systems.trained.store import prompts_of, trained_of
+from cartella.systems.trained.store import prompts_of, tag_of, trained_of
 
 WAYS_OUT = "Run it on dev and `cartella freeze --again`, or name a --model and --prompt."
 # The window first fits a note of this length, and grows for a longer one.
@@ -102,7 +102,7 @@ def choose_system(
 
 
 def _named(study: Study, domain: Domain, task: Task, tag: str, prompt: str | None) -> SystemChoice:
-    model, *others = study.roster.named([tag])
+    model, *others = study.roster.named([tag_of(study, domain.folder.name, tag)])
     if others and model.id != tag:
         names = ", ".join(entry.id for entry in (model, *others))
         raise UserError(f"the roster has {tag} more than once. Name one of: {names}.")

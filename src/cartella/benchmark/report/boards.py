@@ -28,6 +28,7 @@ from cartella.scoring.tasks import applied_name
 from cartella.study.options import DEFAULT_SAMPLING, format_options
 from cartella.study.roster import RULES, RULES_PROMPT
 from cartella.systems.answer import Answer
+from cartella.systems.learned.options import LORA
 from cartella.systems.rules import Rules
 from cartella.systems.trained.store import TrainedCard
 
@@ -318,6 +319,12 @@ class Board:
             row.result for row in self.ranked if row.result.trained and not row.result.tagger
         ]
         return {result.model: self.evaluation.trained(result.trained).card for result in results}
+
+    @property
+    def fine_tuned(self) -> list[Result]:
+        """The results of the language models that `cartella learn` trained."""
+        names = [name for name, card in self.learned.items() if card.kind == LORA]
+        return [result for result in self.results if result.model in names]
 
     @property
     def own_metrics(self) -> list[str]:

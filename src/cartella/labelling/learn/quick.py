@@ -65,7 +65,7 @@ class QuickTraining:
             kind=self._options.kind,
             task=self._options.task,
             labels=model.labels,
-            settings={"augment": self._options.augment},
+            settings={"augment": self._options.augment, "codebook": learner.lexer.codebook.hash},
             seed=self._options.seed,
             training_notes=len(lessons.gold),
             folds=len(folds),

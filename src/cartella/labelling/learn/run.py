@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from cartella.errors import UserError, require_extra
-from cartella.files.wording import counted
+from cartella.files.wording import counted, listed
 from cartella.labelling.learn.lessons import Lessons, gather_lessons
 from cartella.labelling.learn.options import LearningOptions
 from cartella.labelling.learn.quick import QuickTraining
@@ -16,7 +16,7 @@ from cartella.systems.learned.lora.saved import is_fine_tuned, ollama_tag
 from cartella.systems.learned.options import LORA
 from cartella.systems.learned.system import LEARNERS
 from cartella.systems.lexer.lexer import Lexer
-from cartella.systems.trained.store import TrainedSystem
+from cartella.systems.trained.store import TrainedSystem, list_trained
 from cartella.systems.trained.training import TrainingConsole, drafting, folder_to_train
 
 
@@ -24,6 +24,10 @@ def learn(study: Study, options: LearningOptions, console: TrainingConsole) -> T
     domain = study.domain(options.domain)
     target = folder_to_train(study, options.domain, options.name, replace=options.replace)
     replaced = _name_in_ollama(TrainedSystem(target))
+    trained = [] if target.exists() else list_trained(study, options.domain)
+    others = [system.name for system in trained if system.card.task is options.task]
+    if options.replace and others:
+        console.say(f"This adds {options.name}. To replace {listed(others)}, give its --name.")
     train = _fine_tune if options.kind == LORA else _train_quick
     train(study, domain, target, options, console)
     saved = TrainedSystem(target)
@@ -90,4 +94,6 @@ def _lessons(
     if lessons.taught:
         sources.append(f"{counted(len(lessons.taught), 'note')} that the teacher labelled")
     console.say(study.relative(f"Learning {options.task} from {' and '.join(sources)}."))
+    if lessons.gold and all(note.synthetic for note in lessons.gold) and not domain.private:
+        console.say("Those are synthetic notes. To learn from yours, name their --domain.")
     return lessons

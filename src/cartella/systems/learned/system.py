@@ -47,12 +47,18 @@ class LearnedSystem(System):
         card = self._saved.card
         fields = card.task.kind.fields(self._codebook) if card.task else {}
         unlearnt = [name for name in fields if name not in card.labels and not fields[name].parts]
-        if not unlearnt:
-            return []
-        return [
-            f"{self._saved.tag} had no example of {listed(unlearnt)}. Such a field stays empty, "
-            "whatever the note says. Label notes that have it, and learn again."
-        ]
+        notices = []
+        if unlearnt:
+            notices.append(
+                f"{self._saved.tag} did not learn {listed(unlearnt)}. Such a field stays "
+                "empty, whatever the note says. Label notes that have it, and learn again."
+            )
+        if fields and card.settings.get("codebook") != self._codebook.hash:
+            notices.append(
+                f"The codebook has changed since {self._saved.tag} learnt, and it still follows "
+                "the labels of that day. If a field's meaning changed, relabel and learn again."
+            )
+        return notices
 
     @cached_property
     def _folders(self) -> dict[str, Path]:

@@ -102,6 +102,8 @@ class TrainedSystem:
         card = self.card
         model = [card.encoder, card.preset] if card.encoder else ["", ""]
         notes = f"{card.training_notes:,} + {card.validation_notes:,}"
+        if card.task:
+            notes = f"{card.training_notes + card.validation_notes + card.teacher_notes:,}"
         f1 = "" if card.validation_f1 is None else f"{card.validation_f1:.3f}"
         cells = [card.kind, *model, str(card.trained_on), notes, f1, f"{card.seconds:,.0f} s"]
         return [self.tag if card.task else self.name, *cells]
@@ -136,7 +138,14 @@ def trained_of(study: Study, domain: str, model: Model) -> TrainedSystem:
 def entrants(study: Study, domain: str, tags: list[str]) -> list[Model]:
     """The models named. With none: the roster, the trained systems and the user's own."""
     trained = [] if tags else [system.tag for system in list_trained(study, domain)]
-    return study.models(tags, trained)
+    return study.models([tag_of(study, domain, tag) for tag in tags], trained)
+
+
+def tag_of(study: Study, domain: str, name: str) -> str:
+    """The tag for what a user typed, which may be a trained system's name on a leaderboard."""
+    prefix, _, own = name.partition("-")
+    is_trained = prefix in (LEARNED, TAGGER) and own in study.trained_names(domain)
+    return f"{prefix}:{own}" if is_trained else name
 
 
 def prompts_of(

@@ -8,8 +8,17 @@ from cartella.files.records import Settings
 from cartella.systems.learned.logit import Case, chance, fit_logit
 
 SUREST = 1e-4
-# With no evidence, the confidence stays the model's own probability.
-UNCALIBRATED, PULL = {"filled slope": 1.0, "empty slope": 1.0}, 1.0
+# With no evidence, the confidence is the model's own probability, unless the rules differ.
+UNCALIBRATED = {
+    "filled slope": 1.0,
+    "empty slope": 1.0,
+    "filled, rules object": -6.0,
+    "filled, rules doubt": -3.0,
+    "filled, rules silent": -3.0,
+    "empty, rules object": -6.0,
+    "empty, rules doubt": -3.0,
+}
+PULL = 1.0
 
 
 class Verdict(NamedTuple):
@@ -18,13 +27,19 @@ class Verdict(NamedTuple):
     key: str
     filled: bool
     probability: float
+    rules: str = ""
+    """What the rules make of that."""
 
     @property
     def terms(self) -> dict[str, float]:
         kind = "filled" if self.filled else "empty"
         probability = min(max(self.probability, SUREST), 1 - SUREST)
         log_odds = log(probability / (1 - probability))
-        return {f"{kind} slope": log_odds, kind: 1, f"{kind}: {self.key}": 0.5}
+        terms = {f"{kind} slope": log_odds, kind: 1, f"{kind}: {self.key}": 0.5}
+        if self.rules:
+            # The rules may be at a loss with one field, and right about another.
+            terms |= {f"{kind}, rules {self.rules}": 0.5, f"{kind}: {self.key}: {self.rules}": 1}
+        return terms
 
 
 class Calibration(Settings):

@@ -100,25 +100,34 @@ class Proposer:
         is_signed = bool(limits and limits[0] < 0)
         fell = is_signed and any("fall" in note.at(at - back).hints for back in (1, 2, 3))
         has_minus = before.word == "-" or fell
-        alien = ("another unit",) if self._has_another_unit(note, at) else ()
+        misfit = self._misfit(note, at)
         # A loss may be told in words.
         for sign in ("", "-") if has_minus or is_signed else ("",):
             number = self.target.normal(sign + piece.word)
             as_written = number == Decimal(sign + piece.word.replace(",", "."))
-            traits: tuple[str, ...] = f"bare {as_written}", f"sign {has_minus} {bool(sign)}", *alien
+            traits: tuple[str, ...] = f"bare {as_written}", f"sign {has_minus} {bool(sign)}"
+            if misfit:
+                traits += ("another unit",)
             if self.target.parts:
                 traits += (
                     f"in its turn {_turn(note, at) == self.target.parts.index(self.target.name)}",
                 )
             start = before.start if sign and before.word == "-" else piece.start
-            if number or not sign:
+            # Against its own written unit, a number is not rescaled until it fits.
+            if (number or not sign) and (as_written or misfit != "out of range"):
                 yield from self._number(number, at, at + 1, (start, piece.end), traits)
 
-    def _has_another_unit(self, note: SplitNote, at: int) -> bool:
+    def _misfit(self, note: SplitNote, at: int) -> str:
+        """How a number's unit fails the field: it is `another unit`, or puts it `out of range`."""
         doc = note.read_by(self.target.lexer).doc
         quantity = doc.in_quantities.get(doc.place(*note.span(at, at + 1))[0])
         measure = self.target.lexer.uncued.measures.get(self.target.name)
-        return bool(quantity and not (measure and measure.units and measure.best(quantity)))
+        if not (quantity and quantity.unit) or (
+            measure and measure.units and measure.best(quantity)
+        ):
+            return ""
+        is_own = measure and measure.dimension == quantity.unit.dimension
+        return "out of range" if is_own else "another unit"
 
     def _fused(self, note: SplitNote, at: int) -> Iterator[Proposal]:
         """A part of a joined field that is typed as one token, such as `89` or `7/9/10`."""

@@ -17,10 +17,12 @@ from cartella.systems.checks.claims import LONGEST_SHOWN, naming_cell
 from cartella.systems.checks.flags import text_flags
 from cartella.systems.learned.values.altering import AlignedNote, Alterer
 from cartella.systems.learned.values.calibration import Verdict
-from cartella.systems.learned.values.candidates import Proposer
+from cartella.systems.learned.values.candidates import Proposer, overlap
 from cartella.systems.learned.values.features import NoteFeatures
-from cartella.systems.learned.values.model import SURE, ChoosingLearner, ChoosingModel, SavedHabits
+from cartella.systems.learned.values.model import ChoosingLearner, ChoosingModel, SavedHabits
+from cartella.systems.learned.values.objections import bounds_of, objections, stance_of_rules
 from cartella.systems.learned.values.questions import (
+    SURE,
     Decision,
     FieldQuestion,
     FreeText,
@@ -51,33 +53,57 @@ class ExtractionModel(ChoosingModel):
                 taken.add(decision.value.span)
         return decisions
 
-    def _verdicts(self, decisions: Mapping[str, Decision]) -> dict[str, Verdict]:
-        fields = self.learner.lexer.codebook.fields
-        return {
-            name: Verdict(name, decision.value is not None, decision.probability)
-            for name, decision in decisions.items()
-            if not fields[name].kind.free_text
-        }
+    def _verdicts(
+        self, note: NoteFeatures, decisions: Mapping[str, Decision]
+    ) -> dict[str, Verdict]:
+        verdicts = {}
+        for name, decision in decisions.items():
+            if not (target := self.questions[name].target).field.kind.free_text or target.within:
+                rules = "" if target.within else stance_of_rules(note, target, decision.value)
+                verdicts[name] = Verdict(name, bool(decision.value), decision.probability, rules)
+        return verdicts
 
-    def _confidences(self, decisions: Mapping[str, Decision]) -> dict[str, float]:
-        confidence = self.saved.calibration.confidence
-        return {name: confidence(verdict) for name, verdict in self._verdicts(decisions).items()}
+    def _confidences(
+        self, note: NoteFeatures, decisions: Mapping[str, Decision]
+    ) -> dict[str, float]:
+        verdicts = self._verdicts(note, decisions).items()
+        return {name: self.saved.calibration.confidence(verdict) for name, verdict in verdicts}
 
     def answer(self, note: str) -> Answer:
         described = self.learner.describe(note)
-        decisions = self._decide(described)
-        values = (decision.value for decision in decisions.values() if decision.value)
-        doubts = [
-            Flag(
-                FlagKind.UNCERTAIN,
-                name,
-                BETWEEN_VALUES.join(decisions[name].rivals)[:LONGEST_SHOWN],
-            )
-            for name, confidence in self._confidences(decisions).items()
+        decisions, reading = self._decide(described), described.note.reading
+        values = {name: decision.value for name, decision in decisions.items() if decision.value}
+        doubts = {
+            name: BETWEEN_VALUES.join(decisions[name].rivals)
+            for name, confidence in self._confidences(described, decisions).items()
             if confidence < SURE
+        }
+        for name, bound in self._bounded(described, decisions):
+            values.pop(name, None)
+            doubts[name] = bound
+        flags = [
+            *text_flags(reading),
+            *(
+                Flag(FlagKind.UNCERTAIN, name, text[:LONGEST_SHOWN])
+                for name, text in doubts.items()
+            ),
+            *objections(reading, values),
+            *self._unlearnt(described),
         ]
-        flags = [*text_flags(described.note.reading), *doubts, *self._unlearnt(described)]
-        return Answer(values=with_joined_fields(self.learner.lexer.codebook, values), flags=flags)
+        codebook = self.learner.lexer.codebook
+        return Answer(values=with_joined_fields(codebook, values.values()), flags=flags)
+
+    def _bounded(
+        self, note: NoteFeatures, decisions: Mapping[str, Decision]
+    ) -> Iterator[tuple[str, str]]:
+        """The fields for which the note gives only a bound, which is no value, with that bound."""
+        for span, written in bounds_of(note.note.reading).items():
+            for name, decision in decisions.items():
+                if (target := self.questions[name].target).within or not target.field.numeric:
+                    continue
+                shown = [decision.value] if decision.value else note.opinions(target).all
+                if any(each.span and overlap(each.span, span) for each in shown):
+                    yield name, written
 
     def _unlearnt(self, note: NoteFeatures) -> Iterator[Flag]:
         """Flag what the rules find for a field that it had no example of."""
@@ -90,15 +116,16 @@ class ExtractionModel(ChoosingModel):
 
     def doubt(self, note: str) -> float:
         described = self.learner.describe(note)
-        confidences = self._confidences(self._decide(described)).values()
+        confidences = self._confidences(described, self._decide(described)).values()
         return sum(1 - confidence for confidence in confidences) + len([*self._unlearnt(described)])
 
     def outcomes(self, gold: Note) -> Iterator[tuple[Verdict, bool]]:
         codebook = self.learner.lexer.codebook
-        decisions = self._decide(self.learner.describe(gold.text))
+        described = self.learner.describe(gold.text)
+        decisions = self._decide(described)
         wanted = with_joined_fields(codebook, plain_values(gold.fields or {}))
         texts = {value.field: value.text for value in wanted if value.text}
-        for name, verdict in self._verdicts(decisions).items():
+        for name, verdict in self._verdicts(described, decisions).items():
             if name in gold.unscored:
                 continue
             if (value := decisions[name].value) and name in texts:

@@ -14,7 +14,7 @@ from cartella.systems.lexer.tokens import WORD
 LONGEST_VALUE = 10
 # A word that so many notes have, and no value, is taken to start and end none.
 COMMON_NOTES = 4
-MOST_TRIGGERS, FEWEST_SIGHTINGS, LEAST_PRECISION, LEAST_GAIN = 12, 2, 0.6, 2
+MOST_TRIGGERS, FEWEST_SIGHTINGS, LEAST_PRECISION, LEAST_GAIN = 12, 2, 0.6, 2.5
 FEWEST_FOR_DECIMALS = 5
 NEARLY_ALL = 0.9
 
@@ -75,7 +75,10 @@ def common_words(notes: Iterable[SplitNote]) -> list[str]:
 
 
 def _is_written(target: Target, note: SplitNote, states: Sequence[Hashable]) -> bool:
-    """Whether the note has the codebook's words for one of these states."""
+    """Whether the note has the codebook's words for one of these states, or the rules read one."""
+    read = note.read_by(target.lexer).candidates.get(target.name, ())
+    if any(target.normal(candidate.value) in states for candidate in read):
+        return True
     phrases = (phrase for phrase, state in target.phrases.items() if state in states)
     return any(map(note.stems.issuperset, phrases))
 
@@ -83,10 +86,7 @@ def _is_written(target: Target, note: SplitNote, states: Sequence[Hashable]) -> 
 def _is_no_by_default(target: Target, notes: Sequence[Labelled]) -> bool:
     """Whether a condition's gold says no wherever the note is silent."""
     denied = [note for note, values in notes if False in map(target.normal, values)]
-    named = sum(
-        _is_written(target, note, [True]) or target.name in note.read_by(target.lexer).candidates
-        for note in denied
-    )
+    named = sum(_is_written(target, note, [True, False]) for note in denied)
     filled = sum(bool(values) for _, values in notes)
     return filled >= NEARLY_ALL * len(notes) and 2 * named < len(denied) and not target.within
 

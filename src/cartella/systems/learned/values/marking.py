@@ -10,8 +10,14 @@ from cartella.systems.checks.claims import LONGEST_SHOWN
 from cartella.systems.checks.records import MOST_FLAGS
 from cartella.systems.learned.values.calibration import Verdict
 from cartella.systems.learned.values.candidates import Proposer
-from cartella.systems.learned.values.model import SURE, ChoosingLearner, ChoosingModel, SavedHabits
-from cartella.systems.learned.values.questions import TAKEN, Mentions, Question, without_overlaps
+from cartella.systems.learned.values.model import ChoosingLearner, ChoosingModel, SavedHabits
+from cartella.systems.learned.values.questions import (
+    SURE,
+    TAKEN,
+    Mentions,
+    Question,
+    without_overlaps,
+)
 from cartella.systems.learned.values.targets import MENTION, Target
 
 

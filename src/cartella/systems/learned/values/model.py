@@ -33,9 +33,8 @@ HABITS, WEIGHTS = "habits.json", "weights.npz"
 ENOUGH_TOKENS, MOST_COPIES = 20_000, 6
 # Past so many tokens times targets, the places where nothing stands out are thinned.
 ENOUGH_PLACES = 200_000
-# A value is flagged unless it was right at least this often, on notes that were held out.
-SURE = 0.9
-FEW_EXAMPLES = 3
+FEW_EXAMPLES = ROWS_SHOWN = 3
+LEAST_FOUND = 0.5
 
 
 class SavedHabits(Settings):
@@ -132,6 +131,9 @@ class ChoosingLearner(Learner):
     def fit(self, gold: Sequence[Note], taught: Sequence[Note] = ()) -> ChoosingModel:
         notes = [*gold, *taught]
         saved = self.habits(notes)
+        lost = self._lost(saved, notes)
+        kept = {key: each for key, each in saved.targets.items() if not _is_hopeless(*lost[key])}
+        saved = saved.model_copy(update={"targets": kept})
         questions = self.questions(saved)
         sizes = [len(self.describe(note.text).note.pieces) for note in notes]
         of_gold = max(sum(sizes[: len(gold)]), 1)
@@ -154,37 +156,45 @@ class ChoosingLearner(Learner):
             described.forget()
         return self.model_type(self, saved, fit_weights(examples, expected_weights()))
 
-    def check(self, notes: Sequence[Note]) -> list[str]:
-        saved, lacking, few, lost, found = self.habits(notes), [], [], [], 0
-        common = frozenset(saved.common)
+    def _lost(self, saved: SavedHabits, notes: Sequence[Note]) -> dict[str, tuple[list[Note], int]]:
+        """For each target: a note for each gold value that cannot be found, and how many it has."""
+        common, lost = frozenset(saved.common), {}
         for target in self._all_targets(notes):
-            if target.key not in saved.targets:
-                lacking.append(target.key)
-                continue
-            question = self.locator(Proposer(target, saved.targets[target.key], common))
-            labelled = filter(target.is_labelled, notes)
-            places = [
-                bool(at)
-                for note in labelled
-                for at in question.places(self.describe(note.text), note)
-            ]
-            found += sum(places)
-            if len(places) < FEW_EXAMPLES:
-                few.append(target.key)
-            if missing := places.count(False):
-                lost.append((missing, f"{target.key} ({missing} of {len(places)})"))
-        if not found:
+            if habits := saved.targets.get(target.key):
+                question = self.locator(Proposer(target, habits, common))
+                places = [
+                    (note, at)
+                    for note in filter(target.is_labelled, notes)
+                    for at in question.places(self.describe(note.text), note)
+                ]
+                lost[target.key] = [note for note, at in places if not at], len(places)
+        return lost
+
+    def check(self, notes: Sequence[Note]) -> list[str]:
+        lost, lacking, few, some, most = self._lost(self.habits(notes), notes), [], [], [], []
+        if not any(len(missing) < count for missing, count in lost.values()):
             raise UserError(
                 f"{self.lexer.domain.gold_source}: no dev note has a {self.noun} that can be found "
                 "in its text, so there is nothing to learn from. Is --domain right?"
             )
+        for target in self._all_targets(notes):
+            missing, count = lost.get(target.key, ([], 0))
+            places = dict.fromkeys(note.where.rpartition(", ")[2] for note in missing if note.where)
+            rows = f": {listed(list(places), ROWS_SHOWN)}" if places else ""
+            tally = f"{target.key} ({len(missing)} of {count}{rows})"
+            if not count:
+                lacking.append(target.key)
+            elif _is_hopeless(missing, count):
+                most.append(tally)
+            elif missing and not target.field.kind.free_text:
+                some.append(tally)
+            elif count < FEW_EXAMPLES:
+                few.append(target.key)
         remarks = [
             ("No note has an example, so these are not learnt, and stay empty", lacking),
+            ("Mostly not found in their notes, so these are not learnt, and stay empty", most),
             (f"Under {FEW_EXAMPLES} examples, so expect mistakes", few),
-            (
-                "Not found in their notes, so learnt as empty",
-                [text for _, text in sorted(lost)[::-1]],
-            ),
+            ("Some values were not found in their notes, and teach an empty field", some),
         ]
         return [f"{wording}: {listed(names)}." for wording, names in remarks if names]
 
@@ -229,3 +239,8 @@ class ChoosingLearner(Learner):
                 return self.model_type(self, saved, Weights(arrays["keys"], arrays["values"]))
         except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
             raise UserError(f"{folder / WEIGHTS}: is missing or damaged. {again}") from None
+
+
+def _is_hopeless(missing: Sequence[Note], count: int) -> bool:
+    """Whether so few of a target's values are in their notes that those may be there by chance."""
+    return count - len(missing) < LEAST_FOUND * count

@@ -21,6 +21,8 @@ from cartella.systems.lexer.tokens import MARK
 
 # A mention is taken from this probability on. F1 is highest at under a half.
 TAKEN = 0.35
+# A value is flagged unless its like was right this often, on notes that were held out.
+SURE = 0.9
 WORTH_SHOWING = 0.05
 MOST_SHOWN = 5
 TEXT_STEM = 4

@@ -15,6 +15,7 @@ from cartella.systems.learned.values.choice import Example, Keys, Weights
 from cartella.systems.learned.values.features import NoteFeatures
 from cartella.systems.learned.values.questions import (
     MOST_SHOWN,
+    SURE,
     TAKEN,
     Decision,
     FieldQuestion,
@@ -129,7 +130,7 @@ class Records(Mentions, FieldQuestion):
         order = list(self.target.lexer.codebook.fields)
         rows = (sorted(each.cells, key=lambda cell: order.index(cell.field)) for each in kept)
         value = list_value(self.target.within, rows, DecidedBy.LEARNED)
-        shown = [text for _, text in sorted(doubts)[:MOST_SHOWN]]
+        shown = [text for sure, text in sorted(doubts)[:MOST_SHOWN] if sure < SURE]
         return Decision(value, prod(probability for probability, _ in doubts), shown)
 
     def _read(
