@@ -75,7 +75,7 @@ def test_the_checklist_has_every_item_and_says_who_answers_it(bench, study, brow
     assert all(said.values())
     assert "gemma3:4b (digest aaaaaaaaaaaa)" in said["6a"]
     assert "seed=1, temperature=0.0" in said["6c"]
-    assert "4 in the split, 0 unlabelled, 0 seen by a tagger, 4 scored" in said["16a"]
+    assert "4 in the split, 0 unlabelled, 0 seen by a trained system, 4 scored" in said["16a"]
     assert "rules/lexer. On dev" in said["17"]
     assert "You supply: the figure on test" in said["17"]
     assert said["13"].startswith("You supply: the committee")

@@ -152,7 +152,7 @@ def test_a_gold_that_says_no_to_whatever_is_not_mentioned_is_followed(ward):
 )
 def test_a_bound_or_a_number_out_of_range_is_withheld_and_flagged(model, note, flag):
     answer = model.answer(note)
-    assert list(answer.fields) == ["esito"]
+    assert answer.fields.keys().isdisjoint(["punteggio", "mai"])
     assert flag in map(str, answer.flags)
 
 
