@@ -124,6 +124,9 @@ def test_ollama_serves_what_was_learnt_and_the_benchmark_ranks_it(ward, base, mo
     line = figures(ward, "norm_f1")["learned-extraction", "gold"]
     assert float(line["value"]) >= 0.9
     assert f"cartella-extraction:{line['digest'][:12]}" in said
+    assert (
+        "fine-tuned learned-extraction with LoRA" in (ward / "reports/out/methods.html").read_text()
+    )
 
     # Ollama read as many tokens as the training did, so it has the same markup.
     markup = ChatMarkup.of(AutoTokenizer.from_pretrained(base), "Extraction")

@@ -27,6 +27,8 @@ LONGEST_LABEL = 4
 MOST_LABELS = 3
 # In letters: how much of one name ends a made-up one.
 ENDING = 4
+# How often a name is put after the numbers that open a note.
+BARE_NAME = 0.2
 
 
 @dataclass(frozen=True, repr=False)
@@ -230,7 +232,8 @@ class Alterer:
             if is_name and start < first and split.at(start - 1).kind == NUMBER and self._toss():
                 copy.edit((split.at(start - 1).end, value.span[0]), " ")
         for target, opening in self._openings:
-            if copy.lacks(target) and copy.note.opening(len(opening)) == opening and self._toss():
+            is_alike = copy.lacks(target) and copy.note.opening(len(opening)) == opening
+            if is_alike and self._rng.random() < BARE_NAME:
                 guest = self._draw(target)
                 copy.insert(split.at(len(opening) - 1).end, guest, guest.written)
 

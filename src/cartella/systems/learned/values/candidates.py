@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Hashable, Iterator, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from decimal import Decimal
 from itertools import pairwise, takewhile
@@ -69,7 +69,10 @@ class Proposer:
         distinct: dict[Hashable, Proposal] = {}
         for proposal in found:
             distinct.setdefault((proposal.first, proposal.past, proposal.normal), proposal)
-        return sorted(distinct.values(), key=lambda proposal: (proposal.first, proposal.past))
+        ordered = sorted(distinct.values(), key=lambda proposal: (proposal.first, proposal.past))
+        if note.outlines.isdisjoint(self.habits.blockers):
+            return ordered
+        return [replace(each, traits=(*each.traits, "void by a word")) for each in ordered]
 
     # Numbers and dates
 
@@ -109,9 +112,8 @@ class Proposer:
             if misfit:
                 traits += ("another unit",)
             if self.target.parts:
-                traits += (
-                    f"in its turn {_turn(note, at) == self.target.parts.index(self.target.name)}",
-                )
+                turn = self.target.parts.index(self.target.name)
+                traits += (f"in its turn {len(row_before(note, at)) == turn}",)
             start = before.start if sign and before.word == "-" else piece.start
             # Against its own written unit, a number is not rescaled until it fits.
             if (number or not sign) and (as_written or misfit != "out of range"):
@@ -151,7 +153,7 @@ class Proposer:
                     at,
                     at + 1,
                     span,
-                    ("fused", f"in its turn {not _turn(note, at)}"),
+                    ("fused", f"in its turn {not row_before(note, at)}"),
                 )
 
     def _dates(self, note: SplitNote, opinions: Opinions) -> Iterator[Proposal]:
@@ -213,6 +215,7 @@ class Proposer:
             for size in sorted({len(phrase) for phrase in phrases} - {0}, reverse=True)
             for at in range(len(words) - size + 1)
             if (phrase := tuple(stems[at : at + size])) in phrases
+            if self.target.is_worded([note.at(each).word for each in words[at : at + size]])
         ]
 
     # The note's own words
@@ -224,6 +227,8 @@ class Proposer:
         """Whether a token is like those `seen` in values, or is too rare a word to know."""
         piece = note.pieces[at]
         is_rare = piece.kind == WORD and piece.word not in self._common
+        if self.target.field.kind.found_by == "name":
+            is_rare = is_rare and not (piece.hints or {"codebook's", "title"} & set(piece.classes))
         return is_rare or habit_word(piece) in seen
 
     def _phrases(self, note: SplitNote, opinions: Opinions) -> Iterator[Proposal]:
@@ -249,11 +254,11 @@ class Proposer:
                 yield Proposal(note.text[slice(*span)], piece.word, at, at + 1, span)
 
 
-def _turn(note: SplitNote, at: int) -> int:
-    """How many numbers stand in a row before this one, as in `8/9` or `8 e 9`."""
-    pieces = note.outwards(at - 1, -1, LONGEST_DATE)
-    before = takewhile(lambda piece: piece.kind != WORD or len(piece.word) == 1, pieces)
-    return sum(piece.kind == NUMBER for piece in before)
+def row_before(note: SplitNote, at: int) -> list[int]:
+    """The numbers that stand in a row before this token, as in `8/9` or `8 e 9`."""
+    pieces = enumerate(note.outwards(at - 1, -1, LONGEST_DATE), start=1)
+    row = takewhile(lambda pair: pair[1].kind != WORD or len(pair[1].word) == 1, pieces)
+    return [at - back for back, piece in row if piece.kind == NUMBER]
 
 
 def overlap(span: Span, other: Span) -> bool:

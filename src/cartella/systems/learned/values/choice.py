@@ -46,10 +46,6 @@ def features(
     return np.array(hashes, dtype=np.uint64)
 
 
-def faintly(keys: Keys) -> Keys:
-    return keys | TIER
-
-
 def owners(*names: str, veto: bool = False) -> Keys:
     """Hash the names of what has weights of its own: a field, or a group that shares them."""
     hashes = [crc32(name.encode()) >> 1 | veto << 31 for name in names]
@@ -121,6 +117,7 @@ def fit_weights(examples: Iterable[Example], expected: Weights) -> Weights:
     import pandas as pd
     from scipy.optimize import Bounds, minimize
     from scipy.sparse import csr_array
+    from threadpoolctl import threadpool_limits
 
     if not (kept := [example for example in examples if example.options]):
         return expected
@@ -160,7 +157,9 @@ def fit_weights(examples: Iterable[Example], expected: Weights) -> Weights:
 
     # A veto can only speak against.
     bounds = Bounds(-np.inf, np.where(keys >= VETO, -start / step, np.inf))
-    found = minimize(loss, 0 * step, jac=True, method="L-BFGS-B", bounds=bounds, options=SEARCH)
+    # More threads only spin, and would make the weights depend on their number.
+    with threadpool_limits(1):
+        found = minimize(loss, 0 * step, jac=True, method="L-BFGS-B", bounds=bounds, options=SEARCH)
     values, unseen = start + found.x * step, ~np.isin(expected.keys, keys)
     large = np.abs(values) >= SMALLEST_WEIGHT
     return Weights.sorted(

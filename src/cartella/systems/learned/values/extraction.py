@@ -15,6 +15,7 @@ from cartella.systems.answer import (
 )
 from cartella.systems.checks.claims import LONGEST_SHOWN, naming_cell
 from cartella.systems.checks.flags import text_flags
+from cartella.systems.language.text import Span
 from cartella.systems.learned.values.altering import AlignedNote, Alterer
 from cartella.systems.learned.values.calibration import Verdict
 from cartella.systems.learned.values.candidates import Proposer, overlap
@@ -45,12 +46,14 @@ class ExtractionModel(ChoosingModel):
         voided = frozenset[str]().union(*note.note.reading.voids.values())
         decisions |= dict.fromkeys(voided & decisions.keys(), Decision(None, 1))
         # One number seldom fills two fields. The less likely gives way, and is left in doubt.
-        fields, taken = self.learner.lexer.codebook.fields, set[object]()
+        fields, taken = self.learner.lexer.codebook.fields, list[Span]()
         for name, decision in sorted(decisions.items(), key=lambda item: -item[1].probability):
-            if decision.value and fields[name].kind.found_by in ("number", "code"):
-                if decision.value.span in taken and decision.probability < SURE:
+            span = decision.value and decision.value.span
+            if span and fields[name].kind.found_by in ("number", "code", "date"):
+                if decision.probability < SURE and any(overlap(span, other) for other in taken):
                     decisions[name] = Decision(None, 0.5, decision.rivals)
-                taken.add(decision.value.span)
+                else:
+                    taken.append(span)
         return decisions
 
     def _verdicts(
@@ -72,6 +75,7 @@ class ExtractionModel(ChoosingModel):
     def answer(self, note: str) -> Answer:
         described = self.learner.describe(note)
         decisions, reading = self._decide(described), described.note.reading
+        codebook = self.learner.lexer.codebook
         values = {name: decision.value for name, decision in decisions.items() if decision.value}
         doubts = {
             name: BETWEEN_VALUES.join(decisions[name].rivals)
@@ -87,10 +91,9 @@ class ExtractionModel(ChoosingModel):
                 Flag(FlagKind.UNCERTAIN, name, text[:LONGEST_SHOWN])
                 for name, text in doubts.items()
             ),
-            *objections(reading, values),
+            *objections(reading, values, codebook),
             *self._unlearnt(described),
         ]
-        codebook = self.learner.lexer.codebook
         return Answer(values=with_joined_fields(codebook, values.values()), flags=flags)
 
     def _bounded(

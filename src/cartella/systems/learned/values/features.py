@@ -9,8 +9,8 @@ from math import floor, log
 import numpy as np
 
 from cartella.systems.language.text import is_listed
-from cartella.systems.learned.values.candidates import Proposal
-from cartella.systems.learned.values.choice import Keys, Weights, crossed, faintly, features, owners
+from cartella.systems.learned.values.candidates import Proposal, row_before
+from cartella.systems.learned.values.choice import Keys, Weights, crossed, features, owners
 from cartella.systems.learned.values.opinions import Opinions
 from cartella.systems.learned.values.scenes import OPENING, Scene, scenes_of
 from cartella.systems.learned.values.surroundings import LEFT, NEAR, RIGHT, Surroundings
@@ -30,6 +30,7 @@ EXPECTED_LOOKS = {
     "named own 0": 3,
     "hinted 0": 1.5,
     "told True": 1,
+    "sign True True": 1,
     "rules True": 1.5,
     "rules True chosen sure": 2,
     "rules True record sure": 3,
@@ -39,7 +40,10 @@ EXPECTED_LOOKS = {
     "in its turn False": -3,
 }
 EXPECTED_VETOES = {
+    "void by a word": -7,
     **{f"in {scene} False {reach}": -2.8 for scene in OPENING for reach in SCENE_REACHES},
+    # A note on a birth goes from the mother to the child with no word between.
+    **{f"in mother False {reach}": -0.5 for reach in SCENE_REACHES[1:]},
     **{f"before {hint}": -7 for hint in ("earlier", "failed", "planned")},
 }
 
@@ -77,18 +81,19 @@ class NoteFeatures:
         """`more` are traits that the caller knows, such as a cell's distance from its record."""
         first, past, words = proposal.first, proposal.past, self._surroundings
         own = _owners(target, proposal.normal if target.is_listed else None)
-        inside = words.inside(first, past)
         # How a surname or a codebook's word is spelt tells little.
-        if "codebook" in proposal.traits or target.field.kind.found_by == "name":
-            inside = faintly(inside)
-        near = np.concatenate([words.beside(first - 1, LEFT), words.beside(past, RIGHT), inside])
+        is_spelt = "codebook" not in proposal.traits and target.field.kind.found_by != "name"
+        inside = words.inside(first, past, spelt=is_spelt)
+        # The parts of a joined field have one label, before the first of them.
+        start = min([first, *row_before(self.note, first)]) if target.parts else first
+        near = np.concatenate([words.beside(start - 1, LEFT), words.beside(past, RIGHT), inside])
         traits = ("any", *proposal.traits, *more, *dict.fromkeys(self._traits(target, proposal)))
         scene = tuple(self._scene(target, proposal))
         return np.concatenate(
             [
                 crossed(near, own.near),
                 crossed(words.around(first), own.far),
-                _trait_keys(own, traits, scene, _sizes(proposal.normal)),
+                _trait_keys(own, traits, scene, () if target.parts else _sizes(proposal.normal)),
             ]
         )
 
@@ -174,6 +179,8 @@ def _owners(target: Target, state: object) -> _Owners:
         return _Owners(owners(own), owners(own), owners(own), owners(own, veto=True))
     alike = f"{field.kind.found_by} {state if field.kind.deniable else ''}"
     near = [own, alike, target.key] if target.is_listed else [own, alike]
+    if target.parts:
+        near.append(f"part of {target.parts}")
     far = [own, EVERY_TARGET]
     if field.whose:
         far.append(f"whose {field.whose}")

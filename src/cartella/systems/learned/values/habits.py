@@ -1,11 +1,12 @@
 """Count how the ward writes each target, which narrows a note down to its likely candidates."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from math import log
 from typing import Self
 
 from cartella.files.records import Settings
+from cartella.study.gold.notes import Note
 from cartella.systems.learned.values.targets import Target
 from cartella.systems.learned.values.tokens import Piece, SplitNote
 from cartella.systems.lexer.tokens import WORD
@@ -16,6 +17,8 @@ LONGEST_VALUE = 10
 COMMON_NOTES = 4
 MOST_TRIGGERS, FEWEST_SIGHTINGS, LEAST_PRECISION, LEAST_GAIN = 12, 2, 0.6, 2.5
 FEWEST_FOR_DECIMALS = 5
+# A field usually goes with others if it does so this many times as often as not.
+FEWEST_BLOCKED, USUALLY = 3, 3
 NEARLY_ALL = 0.9
 
 Labelled = tuple[SplitNote, list[str]]
@@ -30,6 +33,8 @@ class Habits(Settings):
     examples: int
     triggers: Triggers = {}
     """The stems that go with some of its states, by the places of those in the codebook."""
+    blockers: list[str] = []
+    """Words of the codebook's rules, such as that for twins, beside which it stays empty."""
     no_by_default: bool = False
     """Whether the gold denies a condition that the note does not mention."""
     longest: int = 1
@@ -74,6 +79,27 @@ def common_words(notes: Iterable[SplitNote]) -> list[str]:
     return sorted(word for word, count in counts.items() if count >= COMMON_NOTES)
 
 
+def blockers(target: Target, notes: Sequence[tuple[SplitNote, Note]]) -> list[str]:
+    """The words of the codebook's rules beside which the gold has no field of the target's person.
+
+    Such a word must be in several notes that should have one, to judge by their other fields:
+    twins have a delivery, but no weight.
+    """
+    fields, whose = target.splitter.lexer.codebook.fields, target.field.whose
+    kin = {name for name in fields if whose and fields[name].whose == whose}
+    filled: list[tuple[frozenset[str], set[str]]] = []
+    empty: list[tuple[frozenset[str], set[str]]] = []
+    for split, note in notes:
+        names = {name for name, text in note.texts.items() if text}
+        is_filled = kin & (names | note.unscored)
+        (filled if is_filled else empty).append((split.outlines & split.splitter.ruled, names))
+    with_kin, without = (Counter(n for _, names in part for n in names) for part in (filled, empty))
+    usual = {name for name in with_kin if with_kin[name] >= USUALLY * without[name]}
+    counts = Counter(word for words, names in empty if names & usual for word in words)
+    allowed = {word for words, _ in filled for word in words}
+    return sorted(word for word in counts.keys() - allowed if counts[word] >= FEWEST_BLOCKED)
+
+
 def _is_written(target: Target, note: SplitNote, states: Sequence[Hashable]) -> bool:
     """Whether the note has the codebook's words for one of these states, or the rules read one."""
     read = note.read_by(target.lexer).candidates.get(target.name, ())
@@ -81,6 +107,14 @@ def _is_written(target: Target, note: SplitNote, states: Sequence[Hashable]) -> 
         return True
     phrases = (phrase for phrase, state in target.phrases.items() if state in states)
     return any(map(note.stems.issuperset, phrases))
+
+
+def _read_stems(target: Target, note: SplitNote, states: Sequence[Hashable]) -> Iterator[str]:
+    """The single words from which the rules read one of these states."""
+    for candidate in note.read_by(target.lexer).candidates.get(target.name, ()):
+        first, past = note.place(candidate.span)
+        if past - first == 1 and target.normal(candidate.value) in states:
+            yield note.at(first).stem
 
 
 def _is_no_by_default(target: Target, notes: Sequence[Labelled]) -> bool:
@@ -109,6 +143,11 @@ def _triggers(target: Target, notes: Sequence[Labelled], *, no_by_default: bool)
             for stem, count in together.items()
             if count >= max(FEWEST_SIGHTINGS, LEAST_PRECISION * everywhere[stem])
         }
+        # The rules may pass over a word in one note that they read in another.
+        for stem in sorted(
+            {stem for note in having for stem in _read_stems(target, note, group)} & lifts.keys()
+        ):
+            triggers[stem] += map(states.index, group)
         left = [note for note in having if not _is_written(target, note, group)]
         for _ in range(MOST_TRIGGERS):
             counts = Counter(stem for note in left for stem in note.telling_stems & lifts.keys())
@@ -118,4 +157,4 @@ def _triggers(target: Target, notes: Sequence[Labelled], *, no_by_default: bool)
                 break
             triggers[best] += map(states.index, group)
             left = [note for note in left if best not in note.stems]
-    return dict(triggers)
+    return {stem: sorted(set(numbers)) for stem, numbers in triggers.items()}

@@ -23,14 +23,14 @@ from cartella.systems.learned.values.calibration import Calibration, Verdict
 from cartella.systems.learned.values.candidates import Proposer
 from cartella.systems.learned.values.choice import Weights, fit_weights
 from cartella.systems.learned.values.features import NoteFeatures, expected_weights
-from cartella.systems.learned.values.habits import Habits, common_words
+from cartella.systems.learned.values.habits import Habits, blockers, common_words
 from cartella.systems.learned.values.questions import Question, Thinning
 from cartella.systems.learned.values.targets import Target
 from cartella.systems.learned.values.tokens import Splitter
 
 HABITS, WEIGHTS = "habits.json", "weights.npz"
 # Altered copies are added until there are about this many tokens, or this many copies.
-ENOUGH_TOKENS, MOST_COPIES = 20_000, 6
+ENOUGH_TOKENS, MOST_COPIES = 32_000, 10
 # Past so many tokens times targets, the places where nothing stands out are thinned.
 ENOUGH_PLACES = 200_000
 FEW_EXAMPLES = ROWS_SHOWN = 3
@@ -125,7 +125,8 @@ class ChoosingLearner(Learner):
                 if target.is_labelled(note)
             ]
             if any(values for _, values in labelled):
-                habits[target.key] = Habits.of(target, labelled)
+                found = {"blockers": blockers(target, list(zip(split, notes, strict=True)))}
+                habits[target.key] = Habits.of(target, labelled).model_copy(update=found)
         return SavedHabits(targets=habits, common=common_words(split))
 
     def fit(self, gold: Sequence[Note], taught: Sequence[Note] = ()) -> ChoosingModel:

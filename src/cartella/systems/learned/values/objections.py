@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Literal
 
+from cartella.study.codebook import Codebook
 from cartella.systems.answer import Flag, FlagKind, Value
 from cartella.systems.checks.claims import LONGEST_SHOWN, is_ruled_out
 from cartella.systems.checks.flags import MOST_NUMBERS
@@ -38,9 +39,10 @@ def bounds_of(reading: Reading) -> dict[Span, str]:
     }
 
 
-def objections(reading: Reading, values: Mapping[str, Value]) -> Iterator[Flag]:
+def objections(reading: Reading, values: Mapping[str, Value], codebook: Codebook) -> Iterator[Flag]:
     """Flag a value that the rules rule out, and a number that they find but no field can hold."""
-    used = SpanIndex(cell.span for value in values.values() for cell in value.cells if cell.span)
+    typed = (value for name, value in values.items() if not codebook.fields[name].kind.free_text)
+    used = SpanIndex(value.span for value in typed if value.span)
     for name, mentions in reading.candidates.items():
         if value := values.get(name):
             own = SpanIndex(filter(None, [value.span]))

@@ -55,6 +55,8 @@ def _of(target: Target, note: SplitNote) -> Iterator[Opinion]:
                 verdict = f"{candidate.scope} {candidate.scope_sure}"
             elif chosen and chosen.key is candidate.key:
                 verdict = f"chosen {verdict}"
+            if candidate.implied:
+                verdict = "implied"
             for cell, value, span in cells(candidate, target.lexer.grammar):
                 if cell == target.name and candidate.plausible:
                     yield Opinion(value, target.normal(value), span, verdict)

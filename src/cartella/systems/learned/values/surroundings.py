@@ -60,12 +60,14 @@ class Surroundings:
         weak = [f"further {further.stem}", *(f"near {piece.stem}" for _, piece in words[:NEAR])]
         return features(strong, names, weak)
 
-    def _inside(self, first: int, past: int) -> Keys:
+    def _inside(self, first: int, past: int, *, spelt: bool = True) -> Keys:
+        """Without `spelt`, the words themselves count for little beside their classes."""
         pieces = self._note.pieces[first:past]
         head, tail = pieces[0], pieces[-1]
         names = [f"shape {' '.join(piece.shape for piece in pieces[:4])}", f"size {len(pieces)}"]
         if not (words := [piece.word for piece in pieces if piece.kind == WORD]):
             return features(plain=names)
+        names += [f"ends in a vowel {words[-1][-1] in 'aeiou'}", f"long {binned(len(words[-1]))}"]
         names += [f"first is {name}" for name in (*head.classes, *head.hints)]
         names += [f"last is {name}" for name in (*tail.classes, *tail.hints)]
         own = [
@@ -77,6 +79,8 @@ class Surroundings:
         ]
         spelling = dict.fromkeys(_spelling(words[0]) + _spelling(words[-1]))
         runs = (f"has {words[0][at : at + 3]}" for at in range(1, min(len(words[0]), 20) - 2))
+        if not spelt:
+            return features(plain=names, faint=[*own, *spelling, *runs])
         return features(plain=names + own, weak=spelling, faint=runs)
 
     @cached_property

@@ -1,7 +1,7 @@
 """What is learnt: each field, each cell of a list and each span label is a target."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
@@ -9,7 +9,7 @@ from cartella.files.hashing import fingerprint
 from cartella.study.field_types import Field
 from cartella.study.gold.notes import Note
 from cartella.study.records import Record
-from cartella.study.values import words_of
+from cartella.study.values import fold, words_of
 from cartella.systems.language.text import is_listed
 from cartella.systems.learned.values.tokens import OUTLINE, Splitter, naming_words, value_phrases
 from cartella.systems.lexer.lexer import Lexer
@@ -83,16 +83,30 @@ class Target:
         return lru_cache(CACHED_VALUES)(naming)
 
     @cached_property
-    def phrases(self) -> dict[tuple[str, ...], Hashable]:
-        """The stems of the codebook's ways to write a state. A condition's affirm it."""
-        field, stem = self.field, self.splitter.stem
+    def wordings(self) -> dict[tuple[str, ...], Hashable]:
+        """The codebook's ways to write a state, as words. A condition's affirm it."""
+        field = self.field
         ways: Mapping[Hashable, Iterable[str]] = dict(value_phrases(field).items())
         if field.kind.deniable:
-            details = (word for word in field.details if len(word) >= SHORTEST_NAMING)
-            ways = {True: [self.name.replace("_", " "), *field.synonyms, *details]}
-        return {
-            tuple(map(stem, words_of(way))): state for state, each in ways.items() for way in each
-        }
+            fields = self.lexer.codebook.fields.items()
+            others = {
+                fold(word) for name, each in fields if name != self.name for word in each.details
+            }
+            # A detail that two conditions have, such as `gestazionale`, names neither.
+            own = (word for word in field.details if fold(word) not in others)
+            ways = {True: [self.name, *field.synonyms, *own]}
+        return {tuple(words_of(way)): state for state, each in ways.items() for way in each}
+
+    @cached_property
+    def phrases(self) -> dict[tuple[str, ...], Hashable]:
+        """The same, as stems."""
+        stem = self.splitter.stem
+        return {tuple(map(stem, words)): state for words, state in self.wordings.items()}
+
+    def is_worded(self, words: Sequence[str]) -> bool:
+        """Whether words with a phrase's stems are that phrase: `gravidanza` is not `gravidica`."""
+        alike = (wording for wording in self.wordings if len(wording) == len(words))
+        return any(all(map(self.splitter.is_form_of, words, wording)) for wording in alike)
 
     @cached_property
     def _states_by_start(self) -> dict[str, set[Hashable]]:

@@ -26,7 +26,7 @@ from cartella.systems.records.reader import ListReader
 STEM, OUTLINE = 5, 4
 SHORTEST_CUT, SHORTEST_TYPO, LONGEST_FUSED = 4, 5, 40
 CACHED_WORDS = 100_000
-DOTTED = re.compile(r"(?<![^\W\d_])[^\W\d_](?:\.[^\W\d_](?![^\W\d_]))+\.?")
+DOTTED = re.compile(r"(?<![^\W\d_])[^\W\d_](?:\.[^\W\d_](?![^\W\d_]|['\u2019]))+\.?")
 
 
 class Piece(NamedTuple):
@@ -81,7 +81,10 @@ class Splitter:
         """The outlines of the longer words of the codebook's rules."""
         self._known = {word for word in _codebook_words(lexer.codebook) if not word.isdigit()}
         self._sorted = sorted(self._known)
-        self._pattern = token_pattern(self._known)
+        symbols = (word for word in self._known if not word.isalpha())
+        self._with_zeros = {word.replace("o", "0"): word for word in symbols}
+        """`p02` is `po2`."""
+        self._pattern = token_pattern([*self._known, *self._with_zeros])
         self._parts = lru_cache(CACHED_WORDS)(self._fused_parts)
         self.stem = lru_cache(CACHED_WORDS)(self._stem)
         self._hinted = lru_cache(CACHED_WORDS)(self._hints_of)
@@ -99,13 +102,18 @@ class Splitter:
         near = process.extractOne(word, self._sorted, scorer=OSA.distance, score_cutoff=1)
         return near[0] if near else None
 
+    def is_form_of(self, word: str, listed: str) -> bool:
+        """Whether a word is a codebook's word, but for a cut, a typo or its last letter."""
+        whole = self._completed(word) or word
+        return listed.startswith(whole[:-1]) or whole.startswith(listed[:-1])
+
     def _stem(self, word: str) -> str:
         return (self._completed(word) or word)[:STEM]
 
     def _fused_parts(self, word: str) -> tuple[str, ...]:
         """Part `sessofpeso` into words of the codebook, and `drrossi` into a title and a name."""
         sized = SHORTEST_TYPO <= len(word) <= LONGEST_FUSED
-        if not sized or self._completed(word) or self._classes(word) != ("strange",):
+        if not sized or self._classes(word) != ("strange",):
             return (word,)
         covers: dict[int, tuple[str, ...]] = {0: ()}
         for end in range(1, len(word) + 1):
@@ -132,6 +140,7 @@ class Splitter:
             "measured": self._drugs.is_also_measured(word),
             "ordinary": self.lexer.knows(word),
             "strange": not self.lexer.knows(word),
+            "codebook's": bool(self._completed(word)),
             "title": word in self.lexer.codebook.language.title_words,
         }
         return tuple(name for name, holds in classes.items() if holds)
@@ -161,6 +170,7 @@ class Splitter:
                 past = short_form.end()
                 yield start, past, WORD, fold(short_form[0]).replace(".", "")
                 continue
+            word = self._with_zeros.get(word, word)
             *firsts, last = self._parts(word) if kind == WORD else [word]
             for part in firsts if len(word) <= len(match[0]) else ():
                 yield start, start + len(part), kind, part
@@ -240,6 +250,10 @@ class SplitNote:
     @cached_property
     def stems(self) -> frozenset[str]:
         return frozenset(piece.stem for piece in self.pieces if piece.kind == WORD)
+
+    @cached_property
+    def outlines(self) -> frozenset[str]:
+        return frozenset(piece.word[:OUTLINE] for piece in self.pieces if piece.kind == WORD)
 
     @cached_property
     def telling_stems(self) -> frozenset[str]:
