@@ -205,7 +205,7 @@ def test_a_mistake_in_it_gets_one_message(study, mine, code, said):
     [
         ("extraction", {"model": "system:mien"}, "Did you mean 'mine'"),
         ("extraction", {"model": "system:"}, "lacks a name"),
-        ("extraction", {"model": "system:mine", "prompt": "basic"}, "system:mine takes no --prompt"),
+        ("extraction", {"model": "system:mine", "prompt": "basic"}, "mine takes no --prompt"),
         ("correction", {"model": "system:mine"}, "cannot do correction"),
     ],
 )
