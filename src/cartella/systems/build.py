@@ -77,7 +77,7 @@ def _quoted(spec: SystemSpec) -> System:
 def _learned(spec: SystemSpec) -> System:
     if is_fine_tuned(saved := spec.trained):
         return FineTunedSystem(saved, spec.checker, spec.builder)
-    # Imported here, since it loads SciPy.
+    # Imported here, so that a run with no learned system does not load the learners.
     from cartella.systems.learned.system import LearnedSystem
 
     return LearnedSystem(saved, spec.lexer, spec.scored)

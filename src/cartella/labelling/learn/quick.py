@@ -40,7 +40,7 @@ class QuickTraining:
         self._study, self._learner, self._options, self._console = study, learner, options, console
         self._headline = ""
 
-    def run(self, lessons: Lessons, draft: Draft) -> LearntModel:
+    def run(self, lessons: Lessons, draft: Draft) -> None:
         """Train and save the models, and say how they did."""
         say, learner = self._console.say, self._learner
         for remark in learner.check(lessons.notes):
@@ -77,7 +77,6 @@ class QuickTraining:
             write_text(draft.folder / offer.file_name, offer.text, OWNER_ONLY)
             folder = self._study.trained_dir(self._options.domain) / self._options.name
             say(f"{offer.summary}: {self._study.relative(folder / offer.file_name)}")
-        return model
 
     def _cross_validate(self, lessons: Lessons) -> list[Fold]:
         parts, folds = folds_by_patient(lessons.notes, FOLDS, self._options.seed), []

@@ -15,7 +15,7 @@ from cartella.systems.checks.words import check_words, is_ordinary
 from cartella.systems.language.drugs import drug_lexicon
 from cartella.systems.language.numbers.quantities import TIME
 from cartella.systems.language.pack import LanguagePack
-from cartella.systems.language.text import Span, is_listed
+from cartella.systems.language.text import Span, is_listed, overlap
 from cartella.systems.lexer.document import Document
 from cartella.systems.lexer.layout import merge_spans
 
@@ -171,7 +171,7 @@ class CellPairing:
         self._sides = cache(self._sides_of)
 
     def fit(self, key: KeyPlace, cell: Span) -> Fit:
-        if cell[0] < key.span[1] and key.span[0] < cell[1]:
+        if overlap(cell, key.span):
             return Fit.TOGETHER
         if (parallel := self._in_parallel(key, cell)) is not None:
             return parallel

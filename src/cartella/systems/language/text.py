@@ -68,6 +68,10 @@ def _is_short_form(text: str, end: re.Match[str]) -> bool:
     return end[0] == "." and bool(SHORT_FORM.search(text[: end.start()]))
 
 
+def overlap(span: Span, other: Span) -> bool:
+    return span[0] < other[1] and other[0] < span[1]
+
+
 def spans_between(span: Span, cuts: Iterable[re.Match[str]]) -> list[Span]:
     """Return what is left of the span before, between and after the cuts."""
     edges = [span[0], *(at for cut in cuts for at in cut.span()), span[1]]

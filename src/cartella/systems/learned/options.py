@@ -5,7 +5,7 @@ from typing import Literal, get_args
 LearningKind = Literal["quick", "lora"]
 LORA: LearningKind = "lora"
 KINDS: tuple[LearningKind, ...] = get_args(LearningKind)
-# Of all the notes together. Learning from so many takes about 3 GB.
+# Of all the notes together. Memory grows with them: a quarter of this took under 1 GB.
 MOST_CHARACTERS = 5_000_000
 DEFAULT_TEACHER_NOTES, MOST_TEACHER_NOTES = 1000, 10_000
 # It reads Italian, its licence is open, Ollama imports it, and a laptop can train it.

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from cartella.systems.answer import DecidedBy, Flag, Value
 from cartella.systems.checks.claims import QuotedValue
 from cartella.systems.checks.records import check_list
+from cartella.systems.language.text import overlap
 from cartella.systems.lexer.candidate import Span
 from cartella.systems.lexer.lexer import Lexer
 from cartella.systems.lexer.reading import Reading
@@ -114,7 +115,7 @@ def _located(
 def _overlap(cell: Value | None, other: Value | None) -> bool:
     if not (cell and other and cell.span and other.span):
         return False
-    return cell.span[0] < other.span[1] and other.span[0] < cell.span[1]
+    return overlap(cell.span, other.span)
 
 
 def _same_head(record: FoundRecord, other: FoundRecord) -> bool:

@@ -21,13 +21,13 @@ from cartella.systems.answer import (
     Value,
     list_value,
 )
-from cartella.systems.language.text import sentences
+from cartella.systems.language.text import overlap, sentences
 from cartella.systems.language.thesaurus import thesaurus_of
 from cartella.systems.lexer.candidate import Span
 from cartella.systems.lexer.document import Document
 from cartella.systems.lexer.lexer import Lexer
 from cartella.systems.lexer.names.finder import NameFinder
-from cartella.systems.lexer.names.found import FoundName, overlap
+from cartella.systems.lexer.names.found import FoundName
 from cartella.systems.lexer.reading import Reading
 from cartella.systems.records.cells import CellReader
 from cartella.systems.records.found import FoundList, FoundRecord, copied

@@ -13,8 +13,8 @@ from typing import Any
 
 from cartella.study.gold.notes import Note
 from cartella.study.values import words_of
-from cartella.systems.language.text import Span
-from cartella.systems.learned.values.candidates import Proposal, overlap
+from cartella.systems.language.text import Span, overlap
+from cartella.systems.learned.values.candidates import Proposal
 from cartella.systems.learned.values.features import NoteFeatures
 from cartella.systems.learned.values.questions import Question
 from cartella.systems.learned.values.targets import Target

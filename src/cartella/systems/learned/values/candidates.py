@@ -9,7 +9,7 @@ from itertools import pairwise, takewhile
 
 from cartella.study.field_types import EARLIEST_YEAR
 from cartella.study.values import words_of
-from cartella.systems.language.text import Span
+from cartella.systems.language.text import Span, overlap
 from cartella.systems.learned.values.habits import Habits, habit_word
 from cartella.systems.learned.values.opinions import Opinions
 from cartella.systems.learned.values.targets import MENTION, Target
@@ -17,7 +17,7 @@ from cartella.systems.learned.values.tokens import SplitNote
 from cartella.systems.lexer.tokens import DATE, MARK, NUMBER, WORD
 
 # In tokens.
-LONGEST_DATE, LONGEST_PHRASE = 6, 5
+LONGEST_DATE = 6
 LONGEST_NUMBER = 12
 
 
@@ -40,7 +40,7 @@ class Proposer:
     def __init__(self, target: Target, habits: Habits, common: Set[str]) -> None:
         self.target, self.habits, self._common = target, habits, common
         self._firsts, self._lasts = set(habits.firsts), set(habits.lasts)
-        self._inner = set(habits.inner)
+        self._within = {*habits.inner, *habits.firsts, *habits.lasts}
         self._states = target.field.kind.states(target.field)
         ways: dict[str, Callable[[SplitNote, Opinions], Iterator[Proposal]]] = {
             "number": self._numbers,
@@ -233,7 +233,6 @@ class Proposer:
 
     def _phrases(self, note: SplitNote, opinions: Opinions) -> Iterator[Proposal]:
         is_mention, count = self.target.field is MENTION, len(note.pieces)
-        within = self._inner | self._firsts | self._lasts
         for first in range(count):
             if not self._may_be(note, first, self._firsts):
                 continue
@@ -243,7 +242,7 @@ class Proposer:
                     text = " ".join(note.text[slice(*span)].split())
                     if (normal := span if is_mention else self.target.normal(text)) is not None:
                         yield Proposal(text, normal, first, past, span)
-                if not self._may_be(note, past - 1, within):
+                if not self._may_be(note, past - 1, self._within):
                     break
 
     def _words(self, note: SplitNote, opinions: Opinions) -> Iterator[Proposal]:
@@ -259,7 +258,3 @@ def row_before(note: SplitNote, at: int) -> list[int]:
     pieces = enumerate(note.outwards(at - 1, -1, LONGEST_DATE), start=1)
     row = takewhile(lambda pair: pair[1].kind != WORD or len(pair[1].word) == 1, pieces)
     return [at - back for back, piece in row if piece.kind == NUMBER]
-
-
-def overlap(span: Span, other: Span) -> bool:
-    return span[0] < other[1] and other[0] < span[1]

@@ -15,10 +15,10 @@ from cartella.systems.answer import (
 )
 from cartella.systems.checks.claims import LONGEST_SHOWN, naming_cell
 from cartella.systems.checks.flags import text_flags
-from cartella.systems.language.text import Span
+from cartella.systems.language.text import Span, overlap
 from cartella.systems.learned.values.altering import AlignedNote, Alterer
 from cartella.systems.learned.values.calibration import Verdict
-from cartella.systems.learned.values.candidates import Proposer, overlap
+from cartella.systems.learned.values.candidates import Proposer
 from cartella.systems.learned.values.features import NoteFeatures
 from cartella.systems.learned.values.model import ChoosingLearner, ChoosingModel, SavedHabits
 from cartella.systems.learned.values.objections import bounds_of, objections, stance_of_rules
@@ -172,13 +172,8 @@ class ExtractionLearner(ChoosingLearner):
     def copies(self, notes: Sequence[Note], saved: SavedHabits, count: int) -> list[Note]:
         if not count:
             return []
-        common = frozenset(saved.common)
-        targets = (target for target in self.targets([]) if target.key in saved.targets)
-        questions = [
-            OneValue(Proposer(target, saved.targets[target.key], common))
-            for target in targets
-            if not target.field.kind.free_text
-        ]
+        proposers = self.proposers(saved).values()
+        questions = [OneValue(each) for each in proposers if not each.target.field.kind.free_text]
         aligned = [AlignedNote.of(note, self.describe(note.text), questions) for note in notes]
         return list(Alterer(aligned, self.seed).copies(count))
 

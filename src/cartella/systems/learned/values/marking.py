@@ -14,7 +14,7 @@ from cartella.systems.learned.values.model import ChoosingLearner, ChoosingModel
 from cartella.systems.learned.values.questions import (
     SURE,
     TAKEN,
-    Mentions,
+    MarkedSpans,
     Question,
     without_overlaps,
 )
@@ -27,7 +27,7 @@ class MarkingModel(ChoosingModel):
         described = self.learner.describe(note)
         labels, scored = {}, []
         for label, question in self.questions.items():
-            assert isinstance(question, Mentions)
+            assert isinstance(question, MarkedSpans)
             for proposal, chance in question.scored(described, self.weights):
                 labels[id(proposal)] = label
                 scored.append((proposal, chance))
@@ -75,10 +75,10 @@ class MarkingLearner(ChoosingLearner):
         return [note.text[s.start : s.end] for s in note.spans or () if s.label == target.name]
 
     def locator(self, proposer: Proposer) -> Question:
-        return Mentions(proposer)
+        return MarkedSpans(proposer)
 
     def ask(self, proposers: Mapping[str, Proposer]) -> dict[str, Question]:
-        return {label: Mentions(proposer) for label, proposer in proposers.items()}
+        return {label: MarkedSpans(proposer) for label, proposer in proposers.items()}
 
     def copies(self, notes: Sequence[Note], saved: SavedHabits, count: int) -> list[Note]:
         return []

@@ -105,12 +105,17 @@ class ChoosingLearner(Learner):
     def copies(self, notes: Sequence[Note], saved: SavedHabits, count: int) -> list[Note]:
         """So many altered copies of each note."""
 
-    def questions(self, saved: SavedHabits) -> dict[str, Question]:
+    def proposers(self, saved: SavedHabits) -> dict[str, Proposer]:
+        """One for each target that was learnt, by its key."""
         common = frozenset(saved.common)
-        learnt = (
-            target for target in self.targets(list(saved.targets)) if target.key in saved.targets
-        )
-        return self.ask({t.key: Proposer(t, saved.targets[t.key], common) for t in learnt})
+        return {
+            target.key: Proposer(target, saved.targets[target.key], common)
+            for target in self.targets(list(saved.targets))
+            if target.key in saved.targets
+        }
+
+    def questions(self, saved: SavedHabits) -> dict[str, Question]:
+        return self.ask(self.proposers(saved))
 
     def _all_targets(self, notes: Sequence[Note]) -> list[Target]:
         return self.targets(sorted({span.label for note in notes for span in note.spans or ()}))
@@ -159,16 +164,15 @@ class ChoosingLearner(Learner):
 
     def _lost(self, saved: SavedHabits, notes: Sequence[Note]) -> dict[str, tuple[list[Note], int]]:
         """For each target: a note for each gold value that cannot be found, and how many it has."""
-        common, lost = frozenset(saved.common), {}
-        for target in self._all_targets(notes):
-            if habits := saved.targets.get(target.key):
-                question = self.locator(Proposer(target, habits, common))
-                places = [
-                    (note, at)
-                    for note in filter(target.is_labelled, notes)
-                    for at in question.places(self.describe(note.text), note)
-                ]
-                lost[target.key] = [note for note, at in places if not at], len(places)
+        lost = {}
+        for key, proposer in self.proposers(saved).items():
+            question = self.locator(proposer)
+            places = [
+                (note, at)
+                for note in filter(proposer.target.is_labelled, notes)
+                for at in question.places(self.describe(note.text), note)
+            ]
+            lost[key] = [note for note, at in places if not at], len(places)
         return lost
 
     def check(self, notes: Sequence[Note]) -> list[str]:

@@ -166,15 +166,6 @@ class Mentions(Question):
             if first not in spoken_for and thinning.rng.random() < share:
                 yield Example(self._options(note, options), [False] * len(options), 1 / share)
 
-    def places(self, note: NoteFeatures, gold: Note) -> list[list[Proposal]]:
-        spans = [span for span in gold.spans or () if span.label == self.target.name]
-        found = self.proposals(note) if spans else []
-        by_place = {(proposal.first, proposal.past): [proposal] for proposal in found}
-        return [by_place.get(note.note.place(span[:2]), []) for span in spans]
-
-    def examples(self, note: NoteFeatures, gold: Note, thinning: Thinning) -> Iterator[Example]:
-        return self._examples(note, self.places(note, gold), thinning)
-
     def scored(self, note: NoteFeatures, weights: Weights) -> list[Scored]:
         """The proposals that are worth a thought, the likeliest first."""
         groups = list(self._by_start(note).values())
@@ -184,6 +175,19 @@ class Mentions(Question):
             for group, chance in zip(groups, chances, strict=True)
         ]
         return sorted((each for each in scored if each[1] >= WORTH_SHOWING), key=lambda s: -s[1])
+
+
+class MarkedSpans(Mentions):
+    """Mentions whose places the gold gives."""
+
+    def places(self, note: NoteFeatures, gold: Note) -> list[list[Proposal]]:
+        spans = [span for span in gold.spans or () if span.label == self.target.name]
+        found = self.proposals(note) if spans else []
+        by_place = {(proposal.first, proposal.past): [proposal] for proposal in found}
+        return [by_place.get(note.note.place(span[:2]), []) for span in spans]
+
+    def examples(self, note: NoteFeatures, gold: Note, thinning: Thinning) -> Iterator[Example]:
+        return self._examples(note, self.places(note, gold), thinning)
 
 
 def without_overlaps(scored: Iterable[Scored]) -> list[Scored]:

@@ -10,7 +10,8 @@ from operator import attrgetter
 from cartella.study.gold.notes import Note
 from cartella.study.records import MOST_RECORDS, Record
 from cartella.systems.answer import DecidedBy, Value, list_value
-from cartella.systems.learned.values.candidates import Proposal, Proposer, overlap
+from cartella.systems.language.text import overlap
+from cartella.systems.learned.values.candidates import Proposal, Proposer
 from cartella.systems.learned.values.choice import Example, Keys, Weights
 from cartella.systems.learned.values.features import NoteFeatures
 from cartella.systems.learned.values.questions import (
@@ -21,7 +22,6 @@ from cartella.systems.learned.values.questions import (
     FieldQuestion,
     Mentions,
     OneValue,
-    Question,
     Thinning,
     without_overlaps,
 )
@@ -104,9 +104,6 @@ class Records(Mentions, FieldQuestion):
                 same = (each for each in cell.near(note, head) if each.normal == wanted)
                 fit += max((1 / (1 + abs(each.first - head.first)) for each in same), default=0)
         return fit
-
-    def places(self, note: NoteFeatures, gold: Note) -> list[list[Proposal]]:
-        return Question.places(self, note, gold)
 
     def examples(self, note: NoteFeatures, gold: Note, thinning: Thinning) -> Iterator[Example]:
         aligned = [pair for pair in self._aligned(note, gold) if pair[1]]

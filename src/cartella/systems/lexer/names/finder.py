@@ -9,7 +9,7 @@ from typing import Literal
 from cartella.study.values import fold
 from cartella.systems.language.drugs import drug_lexicon
 from cartella.systems.language.pack import LanguagePack, NameClass
-from cartella.systems.language.text import is_listed, sentence_before
+from cartella.systems.language.text import is_listed, overlap, sentence_before
 from cartella.systems.language.thesaurus import split, thesaurus_of
 from cartella.systems.language.wording import Term
 from cartella.systems.lexer.candidate import Span
@@ -17,7 +17,7 @@ from cartella.systems.lexer.document import Document
 from cartella.systems.lexer.matching.terms import TermMatcher
 from cartella.systems.lexer.names.classes import class_names
 from cartella.systems.lexer.names.drugs import DrugFinder
-from cartella.systems.lexer.names.found import WORD, FoundName, overlap
+from cartella.systems.lexer.names.found import WORD, FoundName
 from cartella.systems.lexer.names.labels import LabelledItemFinder
 
 Subject = Literal["drugs", "tests", ""]

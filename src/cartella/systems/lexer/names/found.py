@@ -15,7 +15,3 @@ class FoundName:
     trust: Trust = "sure"
     item: Span | None = None
     """The item that it opens, in a list under a label."""
-
-
-def overlap(span: Span, other: Span) -> bool:
-    return span[0] < other[1] and other[0] < span[1]
