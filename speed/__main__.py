@@ -9,12 +9,13 @@ import numpy as np
 from speed.dataset import dataset
 from speed.export import corpus
 from speed.harness import overhead, rerun, start
+from speed.interfaces import interfaces
 from speed.lexer import rules
 from speed.model import model, order
 from speed.pages import browser
 
 USUAL = (start, overhead, rerun, model, order)
-PARTS = {part.__name__: part for part in (*USUAL, rules, corpus, dataset, browser)}
+PARTS = {part.__name__: part for part in (*USUAL, rules, corpus, dataset, browser, interfaces)}
 
 if __name__ == "__main__":
     if not PARTS.keys() >= set(sys.argv[1:]):
