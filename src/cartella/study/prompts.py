@@ -23,6 +23,7 @@ from cartella.study.gold.notes import Note
 from cartella.study.similarity import TextIndex
 from cartella.study.tasks import Task
 from cartella.study.values import fold
+from cartella.study.verbatim import only_pastes_note
 
 # Notepad adds `.txt` to the name that was typed, hence any run of these endings.
 ENDINGS = re.compile(r"(\.(j2|jinja2?|txt))+$", re.IGNORECASE)
@@ -30,12 +31,17 @@ ROLES = ("system", "user", "assistant")
 # `apply` relies on these, so a study that lacks their files uses the packaged ones.
 ALWAYS_THERE = ("quoted", "quoted_whole")
 STAND_IN = "<the note>"
+# Marks where the note goes, in a rendering that serves every note. No template holds it.
+SLOT = "\0note\0"
 LOOKUPS = ("glossary_for", "examples_for")
 GOLD_LOOKUP = re.compile(r"\bexamples_for\b")
 # The others render a passage, which does not tell whose note it is from.
 WHOLE_NOTE_STRATEGIES = ("plain", "self_check", "grounded")
 # Every model is asked the same, and each request is needed to plan, to send and to report.
 CACHED_RENDERINGS = 4096
+
+Turns = list[tuple[str, str]]
+"""Each message's role, and its text as it was rendered."""
 
 
 def _words(text: str) -> tuple[str, ...]:
@@ -139,6 +145,7 @@ class Prompts:
         self._jinja.filters["json"] = partial(json.dumps, ensure_ascii=False)
         self._jinja.filters["as_reply"] = as_reply
         self._render_cached = lru_cache(CACHED_RENDERINGS)(self._render)
+        self._shared_turns = cache(self._turns_for_any_note)
         self.settings = cache(self._settings)
         self.gold_shown_by = cache(self._gold_shown_by)
 
@@ -166,11 +173,24 @@ class Prompts:
 
     def messages(self, name: str, note: str, **shown: object) -> list[dict[str, str]]:
         """Render a prompt: its `{% call message(role) %}` blocks, then the rest as the user."""
-        return self._render(name, note, **shown) if shown else self._render_cached(name, note)
+        if shown:
+            turns = self._render(name, note, **shown)
+        elif note != STAND_IN and (shared := self._shared_turns(name)):
+            turns = [(role, text.replace(SLOT, note)) for role, text in shared]
+        else:
+            turns = self._render_cached(name, note)
+        texts = [(role, text.strip()) for role, text in turns]
+        return [{"role": role, "content": text} for role, text in texts if text]
 
-    def _render(self, name: str, note: str, **shown: object) -> list[dict[str, str]]:
+    def _turns_for_any_note(self, name: str) -> Turns | None:
+        """The prompt around a SLOT, or None if more than that depends on the note."""
+        self.settings(name)  # names the line of any mistake, which parsing alone would not
+        templates = map(self._jinja.parse, self.sources(name).values())
+        return self._render(name, SLOT) if all(map(only_pastes_note, templates)) else None
+
+    def _render(self, name: str, note: str, **shown: object) -> Turns:
         path = self.files[name]
-        turns: list[tuple[str, str]] = []
+        turns: Turns = []
 
         def message(role: str, caller: Callable[[], str]) -> str:
             if role not in ROLES:
@@ -196,8 +216,7 @@ class Prompts:
             # The error's own words may quote the note.
             detail = f": {error}" if note == STAND_IN else " on one of the notes"
             raise UserError(f"{where}: {type(error).__name__}{detail}.") from None
-        texts = [(role, text.strip()) for role, text in [*turns, ("user", rest)]]
-        return [{"role": role, "content": text} for role, text in texts if text]
+        return [*turns, ("user", rest)]
 
     def sources(self, name: str) -> dict[str, str]:
         """The text of a prompt's template, and of each one that it includes, by their paths."""
