@@ -1,5 +1,7 @@
 """The `cartella` command. The engine is imported inside each command, so `--help` is instant."""
 
+import atexit
+import gc
 import os
 import sys
 from pathlib import Path
@@ -17,6 +19,7 @@ from cartella.cli.learn import learn
 from cartella.cli.ner import ner
 from cartella.cli.options import Host, option, this_study
 from cartella.errors import UserError, without_values
+from cartella.files.memory import collect_less_often
 from cartella.study.options import DEFAULT_DOMAIN
 from cartella.version import __version__
 
@@ -102,6 +105,8 @@ for registered in (*app.registered_commands, *ner.registered_commands):
 
 
 def main() -> None:
+    collect_less_often()
+    atexit.register(gc.freeze)  # or Python would walk every object once more as it ends
     try:
         app()
     except UserError as error:

@@ -1,18 +1,16 @@
-"""Run Python's garbage collector less often: it would take a fifth of a quick run's time."""
+"""Keep Python's garbage collector out of the way of a run of the benchmark."""
 
 import gc
 
 import pytest
 
+from cartella.files.memory import collect_less_often
 from cartella.plugin.state import STATE
-
-# Python's own is 700, which suits programs that build no large tables.
-OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 def pytest_collection_finish(session: pytest.Session) -> None:
     if session.config.stash[STATE].collected:
-        gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+        collect_less_often()
 
 
 def pytest_unconfigure(config: pytest.Config) -> None:
