@@ -5,10 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from scipy.cluster.hierarchy import DisjointSet
-
 from cartella.files.hashing import fingerprint
 from cartella.labelling.sample.enrolment import SampleNote
+from cartella.study.gold.linking import LinkedSets
 from cartella.study.gold.notes import Note
 from cartella.study.gold.selection import text_key
 from cartella.study.options import Split
@@ -29,16 +28,19 @@ MOST_COMPARED = 20
 
 def linked_groups(notes: Sequence[Note]) -> list[list[int]]:
     """Group the positions of notes that share a patient or a text, or are near copies."""
-    sets, firsts, runs = DisjointSet(range(len(notes))), dict[object, int](), []
+    sets, runs = LinkedSets(), []
     for at, note in enumerate(notes):
         words = plain_words(note.text)
         patient = [("patient", text_key(note.group))] if note.group else []
         for tie in [("text", "".join(words)), *patient]:
-            sets.merge(at, firsts.setdefault(tie, at))
+            sets.link(at, tie)
         runs.append(hashed_word_runs(words))
     for pair in _near_copies(runs):
-        sets.merge(*pair)
-    return [sorted(group) for group in sets.subsets()]
+        sets.link(*pair)
+    groups = defaultdict(list)
+    for at in range(len(notes)):
+        groups[sets.root(at)].append(at)
+    return list(groups.values())
 
 
 def not_linked_to(

@@ -1,11 +1,12 @@
 """Choose the notes to score, and tell which of them are not independent."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 from cartella.errors import UserError
 from cartella.files.hashing import fingerprint
 from cartella.study.codebook import Codebook
+from cartella.study.gold.linking import LinkedSets
 from cartella.study.gold.notes import Note
 from cartella.study.gold.rows import check_names
 from cartella.study.options import Split
@@ -77,19 +78,12 @@ def clusters(notes: Sequence[Note]) -> list[int]:
 
     Numbers follow the ids, so reordering a file does not change its bootstrap draws.
     """
-    parent: dict[tuple[str, str], tuple[str, str]] = {}
-
-    def root(link: tuple[str, str]) -> tuple[str, str]:
-        while parent.setdefault(link, link) != link:
-            parent[link] = parent[parent[link]]
-            link = parent[link]
-        return link
-
+    sets = LinkedSets()
     for note in notes:
         links = _links(note)
-        parent[root(links[0])] = root(links[-1])
-    roots = {note.id: root(_links(note)[0]) for note in notes}
-    numbers: dict[tuple[str, str], int] = {}
+        sets.link(links[0], links[-1])
+    roots = {note.id: sets.root(_links(note)[0]) for note in notes}
+    numbers: dict[Hashable, int] = {}
     for note_id in sorted(roots):
         numbers.setdefault(roots[note_id], len(numbers))
     return [numbers[roots[note.id]] for note in notes]
