@@ -11,6 +11,7 @@ from typing import Literal
 
 from cartella.study.values import fold
 from cartella.systems.lexer.lexer import Lexer
+from cartella.systems.lexer.qualifying.narrative import style_of
 from cartella.systems.lexer.rewriting import ELISION
 from cartella.systems.lexer.tokens import LETTERS, Token
 
@@ -74,13 +75,17 @@ class UnknownWordFinder:
             return False
         return not (word in self._ignored or ROMAN.fullmatch(word) or self._lexer.knows(typed))
 
+    def _is_shorthand(self, words: list[Token]) -> bool:
+        """The style that `Lexer.read` would find, without the time that it spends on values."""
+        tokens, grammar = self._lexer.tokeniser.join_dates(words), self._lexer.grammar
+        return style_of(tokens, grammar.marks(tokens), grammar) == "shorthand"
+
     def occurrences(self, note: str) -> Iterator[UnknownWordUse]:
         matches = [match for match in FORM.finditer(note) if self._unknown(match[0])]
         if not matches:
             return
-        reading, shouted = self._lexer.read(note), note.isupper()
-        tokens = reading.words
-        prose = reading.style != "shorthand" and len(tokens) > LEAST_PROSE_TOKENS
+        tokens, shouted = self._lexer.tokeniser.tokens(note), note.isupper()
+        prose = len(tokens) > LEAST_PROSE_TOKENS and not self._is_shorthand(tokens)
         places = {token.start: at for at, token in enumerate(tokens) if at}
         measured = {at for match in MEASURE.finditer(note) for at in range(*match.span())}
         for match in matches:

@@ -57,7 +57,8 @@ class _LevelMatrix:
         return sizes / sizes.sum(), self._shares(self.matrix.T @ posterior + self.overall_shares)
 
     def expect(self, sizes: Floats, shares: Floats) -> tuple[float, Floats]:
-        joint = self.matrix @ np.log(shares) + np.log(sizes)
+        # Stored by column, since NumPy is slow to reduce many short rows.
+        joint = np.asfortranarray(self.matrix @ np.log(shares)) + np.log(sizes)
         highest = joint.max(axis=1, keepdims=True)
         odds = np.exp(joint - highest)
         totals = odds.sum(axis=1, keepdims=True)

@@ -7,7 +7,6 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import rankdata
 
 from cartella.analysis.run import AnalysisRun, ShowProgress, field_named, read_values
 from cartella.analysis.subgroups.mixture import (
@@ -71,6 +70,12 @@ class FieldContrast:
         return "higher" if self.effect > 0 else "lower"
 
 
+def _mid_ranks(numbers: Floats) -> Floats:
+    """As SciPy's `rankdata`, whose import would double the time of a small file."""
+    _, places, counts = np.unique(numbers, return_inverse=True, return_counts=True)
+    return (np.cumsum(counts) - (counts - 1) / 2).astype(np.float64)[places]
+
+
 @dataclass(frozen=True, repr=False)
 class FieldColumn:
     """One field's values over the distinct notes."""
@@ -101,11 +106,11 @@ class FieldColumn:
         if self.labels is None:
             cuts = CUTS[max(least for least in CUTS if len(known) >= least)]
             # By mid-rank, so that equal values share a level.
-            known = np.searchsorted(cuts, (rankdata(known) - 0.5) / len(known))
+            levels = np.searchsorted(cuts, (_mid_ranks(known) - 0.5) / len(known))
         else:
-            known = np.minimum(known, MOST_LEVELS - 1)
+            levels = np.minimum(known, MOST_LEVELS - 1).astype(int)
         codes = np.full(len(cells), MISSING)
-        codes[filled] = np.unique(known, return_inverse=True)[1]
+        codes[filled] = np.unique(levels, return_inverse=True)[1]
         return codes
 
     def _shares(self, known: Floats) -> Floats:
@@ -124,7 +129,7 @@ class FieldColumn:
         if min(len(inside), len(outside)) < LEAST_COMPARED:
             return None
         if self.labels is None:
-            ranks = rankdata(np.concatenate([inside, outside]))[: len(inside)]
+            ranks = _mid_ranks(np.concatenate([inside, outside]))[: len(inside)]
             delta = 2 * (ranks.mean() - (len(inside) + 1) / 2) / len(outside) - 1
             medians = float(np.median(inside)), float(np.median(outside))
             return FieldContrast(self.name, delta, *medians)
