@@ -12,7 +12,6 @@ from helpers import prompted_system
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from cartella.errors import UserError
 from cartella.files.records import json_line
 from cartella.files.tables.cells import as_text
 from cartella.files.tables.reading import read_table
@@ -292,10 +291,8 @@ def test_written_texts_read_back(tmp_path_factory, suffix, pairs, comma):
 
 
 @pytest.mark.parametrize("text", ["_x0041_x0042_", "_x0041\x1b", "<r>_x000D_</r>", "<r>\x1b</r>"])
-def test_a_text_that_a_workbook_would_alter_is_refused(tmp_path, text):
-    with pytest.raises(UserError, match="row 2: has a cell that a spreadsheet would alter"):
-        write_table(tmp_path / "a.xlsx", ["text"], [[text]])
-    assert not any(tmp_path.iterdir())
+def test_a_text_like_a_workbooks_own_codes_reads_back(tmp_path, text):
+    assert saved(tmp_path / "a.xlsx", ["id", "text"], [["1", text]]) == [["1", text]]
 
 
 @pytest.mark.parametrize("suffix", ["csv", "tsv", "xlsx", "parquet"])

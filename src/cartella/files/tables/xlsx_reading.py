@@ -1,19 +1,12 @@
-"""Read an XLSX workbook, with each cell as its user typed or sees it."""
+"""Find the table in an XLSX workbook."""
 
-import re
 import warnings
 import zipfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
-from datetime import datetime, time
-from decimal import Decimal
 from itertools import islice
 from pathlib import Path
-from typing import Any
-
-import openpyxl
-from openpyxl.utils.escape import unescape
 
 from cartella.errors import UserError, unknown
 from cartella.files.tables.cells import Cell, name_key
@@ -27,26 +20,19 @@ from cartella.files.tables.table import (
     refuse_cells,
     refuse_unpacked,
     table_under_header,
-    width,
 )
+from cartella.files.tables.xlsx_cells import CellFormula, WorkbookCells
 
-ZEROS = re.compile(r"(0+)(?:\.(0+))?")
 NO_RESULT = ("#NAME?", "#VALUE!", "#NULL!")
 
 
-class CellFormula(str):
-    """A cell's formula, as it was typed."""
-
-
 def read_workbook(path: Path, sought: HeaderColumns, sheet: str | None) -> Table:
-    with _open_workbook(path, results=False) as workbook:
+    with _open_workbook(path) as workbook:
         name = _choose_sheet(path, workbook, sought, sheet)
-        rows = list(_rows(path, workbook[name]))
-        others = [str(other.title) for other in workbook.worksheets if other.title != name]
+        rows = list(workbook.rows(name))
+        others = [other for other in workbook.sheets if other != name]
         remarks = [f"Only the sheet {name} is read."] if others else []
-    if any(isinstance(cell, CellFormula) for _, cells in rows for cell in cells):
-        with _open_workbook(path, results=True) as workbook:
-            _put_results(rows, _rows(path, workbook[name]))
+    _put_results(rows)
     table = table_under_header(path, rows, sought, "workbook")
     # Cells beside the header's last are kept, in columns with no name.
     size = max([len(table.columns), *map(len, table.rows)])
@@ -62,15 +48,13 @@ def read_workbook(path: Path, sought: HeaderColumns, sheet: str | None) -> Table
 
 
 @contextmanager
-def _open_workbook(path: Path, *, results: bool) -> Iterator[Any]:
+def _open_workbook(path: Path) -> Iterator[WorkbookCells]:
     try:
         with zipfile.ZipFile(path) as archive:
             refuse_unpacked(path, sum(member.file_size for member in archive.infolist()))
         # Its warnings quote cells.
-        with warnings.catch_warnings(action="ignore"):
-            book = openpyxl.load_workbook(path, read_only=True, data_only=results, keep_links=False)
-            with closing(book):
-                yield book
+        with warnings.catch_warnings(action="ignore"), path.open("rb") as file:
+            yield WorkbookCells(path, file)
     except (UserError, MemoryError):
         raise
     except Exception:  # a damaged workbook raises anything, from zlib's errors to KeyError
@@ -80,13 +64,15 @@ def _open_workbook(path: Path, *, results: bool) -> Iterator[Any]:
         ) from None
 
 
-def _choose_sheet(path: Path, workbook: Any, sought: HeaderColumns, sheet: str | None) -> str:
-    names = [str(worksheet.title) for worksheet in workbook.worksheets]
+def _choose_sheet(
+    path: Path, workbook: WorkbookCells, sought: HeaderColumns, sheet: str | None
+) -> str:
+    names = list(workbook.sheets)
     if sheet is not None:
         if not (named := [name for name in names if name_key(name) == name_key(sheet)]):
             raise UserError(f"{path}: {unknown('sheet', sheet, names)}")
         return sheet if sheet in named else named[0]
-    heads = {name: list(islice(_rows(path, workbook[name]), HEADER_WITHIN)) for name in names}
+    heads = {name: list(islice(workbook.rows(name), HEADER_WITHIN)) for name in names}
     # A list's sheet may have a column named like a note's.
     passed = set(map(name_key, sought.not_in_sheets))
     filled = [name for name, rows in heads.items() if any(cells for _, cells in rows)]
@@ -105,49 +91,18 @@ def _choose_sheet(path: Path, workbook: Any, sought: HeaderColumns, sheet: str |
     return (fitting or filled or names)[0]
 
 
-def _rows(path: Path, sheet: Any) -> Iterator[NumberedRow]:
-    # Many programs state a wrong size, at which the library would stop.
-    sheet.reset_dimensions()
-    count = 0
-    for number, row in enumerate(sheet.rows, start=1):
-        refuse_cells(path, count := count + max(len(row), 1))
-        cells = [None if cell.value is None else _value(cell) for cell in row]
-        yield number, cells[: width(cells)] if cells[-1:] == [None] else cells
-
-
-def _value(cell: Any) -> Cell:
-    value = cell.value
-    if cell.data_type == "f":
-        return CellFormula(value if isinstance(value, str) else "=")
-    if isinstance(value, str):
-        return unescape(value).replace("\r\n", "\n").replace("\r", "\n") or None
-    if isinstance(value, datetime) and value.time() == time():
-        return value.date()
-    if cell.data_type == "n" and (zeros := ZEROS.fullmatch(cell.number_format or "")):
-        # A format may add the zeros of `007` or `3.300`. One that rounds is not followed.
-        digits, places = len(zeros[1]), len(zeros[2] or "")
-        if places and float(padded := Decimal(f"{value:.{places}f}")) == value:
-            return padded
-        if not places and digits > 1 and value % 1 == 0:
-            return f"{int(value):0{digits}d}"
-    return value
-
-
-def _put_results(rows: list[NumberedRow], shown: Iterator[NumberedRow]) -> None:
+def _put_results(rows: list[NumberedRow]) -> None:
     """Put each formula's result in its place.
 
     A note typed as `=` or `-3 kg` became a formula with no result, and keeps its text.
     """
-    results = {
-        (number, at): cells[at] if at < len(cells) else None
-        for (number, typed), (_, cells) in zip(rows, shown, strict=True)
-        for at, cell in enumerate(typed)
-        if isinstance(cell, CellFormula)
-    }
+    formulas = (cell for _, cells in rows for cell in cells if isinstance(cell, CellFormula))
+
+    def shown(cell: Cell) -> Cell:
+        if isinstance(cell, CellFormula) and cell.result not in NO_RESULT:
+            return cell.result
+        return cell
+
     # A program that computes nothing stores nothing, or 0, for every formula.
-    if any(cell not in (None, 0) for cell in results.values()):
-        results = {place: cell for place, cell in results.items() if cell not in NO_RESULT}
-        rows[:] = [
-            (number, [results.get((number, at), cell) for at, cell in enumerate(typed)])
-            for number, typed in rows
-        ]
+    if any(formula.result not in (None, 0) for formula in formulas):
+        rows[:] = [(number, list(map(shown, cells))) for number, cells in rows]
