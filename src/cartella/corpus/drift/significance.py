@@ -43,14 +43,21 @@ def adjusted_p(pairs: Sequence[tuple[NoteRate, NoteRate]], matters: Matters) -> 
 @lru_cache(CACHED_TABLES)
 def _outcomes(total: int, size: int, other_size: int) -> tuple[Floats, Floats, Floats]:
     """The first sample's counts above its mean, each with its chance and its mid-p value."""
-    from scipy.stats import hypergeom
-
     mean = total * size / (size + other_size)
     # Counts beyond this have no chance to speak of.
     most = min(total, size, int(mean + 10 * math.sqrt(mean) + 20))
     counts = np.arange(math.ceil(mean), most + 1, dtype=float)
-    chance = np.exp(hypergeom.logpmf(counts, size + other_size, total, size))
+    ways = _log_ways(size, counts) + _log_ways(other_size, total - counts)
+    chance = np.exp(ways - _log_ways(size + other_size, total))
     return counts, chance, np.cumsum(chance[::-1])[::-1] - chance / 2
+
+
+def _log_ways(among: int, chosen: Floats | int) -> Floats:
+    """The log of a binomial coefficient. `scipy.stats.hypergeom` would take a second to load."""
+    from scipy.special import betaln
+
+    ways: Floats = -betaln(among - chosen + 1, chosen + 1) - math.log(among + 1)
+    return ways
 
 
 def _effective(rate: NoteRate) -> tuple[int, int]:
