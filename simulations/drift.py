@@ -14,10 +14,10 @@ from cartella.benchmark.profile import (
     WordProfile,
     by_patient,
     profile_answers,
-    profile_words,
     rates,
 )
 from cartella.corpus.drift.comparison import find_drift
+from cartella.corpus.drift.words import OddWords
 from cartella.study.folder import Study, packaged_root
 from cartella.study.tasks import Task
 from cartella.systems.lexer.lexer import Lexer
@@ -100,7 +100,7 @@ def false_alarms_on_gold(domain: str, task: Task, runs: int, random: Generator) 
 
     def profile(places: Sequence[int]) -> Profile:
         patients = by_patient([texts[at] for at in places])
-        words = profile_words(patients, lexer)
+        words = OddWords(lexer).profile(patients)
         return profile_answers(patients, answers).model_copy(update={"words": words})
 
     halves = (np.array_split(random.permutation(len(texts)), 2) for _ in range(runs))

@@ -2,26 +2,26 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from cartella.benchmark.frozen import CertifiedChoice, FrozenChoiceFile, frozen_path, read_frozen
+from cartella.corpus.as_applied import TOO_LONG as TOO_LONG
+from cartella.corpus.as_applied import AsApplied
 from cartella.corpus.drift.monitor import DriftMonitor, kept_run_path
+from cartella.corpus.drift.words import OddWords
 from cartella.corpus.notes import Notes
+from cartella.corpus.quick_systems import QuickSystem, SystemRecipe
 from cartella.errors import RESUME, UserError, one_of, unknown
-from cartella.files.documents.failures import UnreadNote
 from cartella.files.hashing import fingerprint
-from cartella.files.markup import plain_text
 from cartella.files.terminal import tracked
 from cartella.models.cache import CachedModel
-from cartella.models.chat import Ask, InstalledModel, Reply, Request, Status
+from cartella.models.chat import InstalledModel
 from cartella.models.context_window import likely_window
-from cartella.models.replies import unwrapped
 from cartella.models.servers.connection import MOST_SLOTS
 from cartella.study.domain import Domain
 from cartella.study.folder import Study
-from cartella.study.gold.rows import MAX_NOTE_LENGTH
 from cartella.study.options import DEFAULT_DOMAIN, DEFAULT_SAMPLING
 from cartella.study.roster import RULES, RULES_PROMPT, TAGGER, Model
 from cartella.study.tasks import Task
@@ -40,9 +40,6 @@ from cartella.systems.trained.store import prompts_of, tag_of, trained_of
 WAYS_OUT = "Run it on dev and `cartella freeze --again`, or name a --model and --prompt."
 # The window first fits a note of this length, and grows for a longer one.
 USUAL_NOTE = 500
-TOO_LONG = "note_too_long"
-SECOND_TRY = -1
-BROKEN = (Status.CUT_OFF, Status.EMPTY_REPLY)
 
 
 @dataclass(frozen=True)
@@ -149,6 +146,7 @@ class Applier:
     builder: RequestBuilder | None
     drift: DriftMonitor
     _model: CachedModel
+    _quick: QuickSystem | None
 
     @property
     def installed(self) -> InstalledModel:
@@ -161,7 +159,7 @@ class Applier:
 
     def answer(self, note: str | None) -> Answer:
         """What the note does not support is withheld, and shown in a flag."""
-        system = _AsApplied(self.system, self.source.model.tag, second_try=False)
+        system = AsApplied(self.system, self.source.model.tag, second_try=False)
         with answer_all(system, [(_note_text(note, "the note"), 0)], self._model) as answered:
             return next(answered)[1]
 
@@ -171,13 +169,17 @@ class Applier:
         show: Callable[[str], None] = lambda _: None,
         *,
         second_try: bool = False,
+        for_drift: bool = False,
     ) -> dict[str, Answer]:
         """The answer to each distinct note.
 
         Those that need no new reply go first, so that the estimate of the time left is true.
+        Pass `for_drift` if `drift.check` follows, so that workers also do its work on each note.
         """
-        system = _AsApplied(self.system, self.source.model.tag, second_try=second_try)
         distinct, answers = list(dict.fromkeys(notes)), {}
+        if self._quick:
+            return self._quick.answers(distinct, show, for_drift=for_drift)
+        system = AsApplied(self.system, self.source.model.tag, second_try=second_try)
         for note in tracked(distinct, len(distinct), "distinct notes", show):
             if answer := replay(system, (note, 0), self._model.cached):
                 answers[note] = answer
@@ -196,52 +198,6 @@ class Applier:
             for (note, _), answer in tracked(answered, len(left), "notes put to the model", show):
                 answers[note] = answer
         return answers
-
-
-class _AsApplied(System):
-    """A system on notes that nobody has looked at. It gives what the checks leave of an answer."""
-
-    def __init__(self, system: System, tag: str, *, second_try: bool) -> None:
-        self.prompt, self._system = system.prompt, system
-        self._tag, self._second_try = tag, second_try
-
-    @property
-    def warm_up(self) -> Request | None:
-        return self._system.warm_up
-
-    def answer(self, note: str, ask: Ask, repeat: int = 0) -> Answer:
-        if isinstance(note, UnreadNote):
-            return Answer(note.failure)
-        if len(note) > MAX_NOTE_LENGTH:
-            return Answer(TOO_LONG)
-        if not plain_text(note).text.strip():
-            return Answer()
-        given = self._answer(note, ask, repeat)
-        if given.replies and (last := given.replies[-1]).given_up:
-            raise UserError(f"{self._tag}: {last.problem}. {RESUME}")
-        return replace(given.applied, replies=given.replies, seconds=given.seconds)
-
-    def _answer(self, note: str, ask: Ask, repeat: int) -> Answer:
-        """Asks once more where an earlier run got no whole reply: a sick server can cause that.
-
-        The second reply has a key of its own, so that the benchmark still scores the first.
-        """
-
-        def ask_again(request: Request) -> Reply:
-            reply = ask(request)
-            broken = _broken_before(unwrapped(request, reply))
-            return ask(replace(request, repeat=SECOND_TRY)) if broken else reply
-
-        first = self._system.answer(note, ask, repeat)
-        if self._second_try and first.status in BROKEN and any(map(_broken_before, first.replies)):
-            return self._system.answer(note, ask_again, repeat)
-        return first
-
-
-def _broken_before(reply: Reply) -> bool:
-    if reply.status is Status.OK:
-        return reply.cached and not reply.content.strip()
-    return reply.cached and reply.status in BROKEN
 
 
 @contextmanager
@@ -311,19 +267,25 @@ def _applier(
     )
     builder = spec.builder if model.prompted else None
     cached = opener.enter_context(replies)
-    as_applied = _AsApplied(system, model.tag, second_try=False)
+    as_applied = AsApplied(system, model.tag, second_try=False)
     prompt_hash = prompts.pin(source.prompt) if model.prompted else ""
     identity = model.id, installed.digest, source.prompt, prompt_hash, system.fingerprint
     system_hash = fingerprint(*identity, lexer.hash, domain.codebook.hash)
+    words = OddWords(lexer)
     monitor = DriftMonitor(
         study,
         task,
         lexer,
+        words,
         kept_run_path(study, domain.folder.name, task, system_hash),
         _frozen_as(study, domain, task, identity),
         lambda note: replay(as_applied, (note, 0), cached.cached),
     )
-    return Applier(source, domain, system, builder, monitor, cached)
+    quick = None
+    if model == RULES or (model.learned and not system.warm_up):
+        saved = trained_of(study, domain.folder.name, model) if model.learned else None
+        quick = QuickSystem(as_applied, words, SystemRecipe.of(task, lexer, saved), jobs)
+    return Applier(source, domain, system, builder, monitor, cached, quick)
 
 
 def _frozen_as(
@@ -349,7 +311,7 @@ def apply(
     """
     texts = note_texts([notes] if isinstance(notes, str) else notes)
     with applying(task, **options) as system:
-        answers = system.answers(texts, second_try=True)
+        answers = system.answers(texts, second_try=True, for_drift=True)
         system.drift.check(texts, answers, accept=accept_drift).warn(stacklevel=2)
     return [answers[text] for text in texts]
 

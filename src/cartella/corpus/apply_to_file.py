@@ -111,7 +111,7 @@ def _answer(
         applier.keep_patients_apart(notes)
         try:
             with status_line() as show:
-                answers = applier.answers(notes.texts, show, second_try=True)
+                answers = applier.answers(notes.texts, show, second_try=True, for_drift=True)
         except KeyboardInterrupt:
             say("Stopped before the output. A model's replies are stored: run again to resume.")
             raise

@@ -14,10 +14,10 @@ from cartella.benchmark.profile import (
     Profile,
     by_patient,
     profile_answers,
-    profile_words,
 )
 from cartella.corpus.drift.comparison import find_drift
 from cartella.corpus.drift.report import DriftReport, Reference
+from cartella.corpus.drift.words import OddWords
 from cartella.errors import UserError
 from cartella.files.privacy import OWNER_ONLY
 from cartella.files.records import Settings, read_json
@@ -59,6 +59,7 @@ class DriftMonitor:
     study: Study
     task: Task
     lexer: Lexer
+    words: OddWords
     path: Path
     """Where an earlier run's profile is kept."""
     frozen: FrozenChoiceFile | None
@@ -100,7 +101,7 @@ class DriftMonitor:
         return DriftReport(reference, drift, accepted, unchecked, problem)
 
     def _with_words(self, profile: Profile, patients: Patients) -> Profile:
-        return profile.model_copy(update={"words": profile_words(patients, self.lexer)})
+        return profile.model_copy(update={"words": self.words.profile(patients)})
 
     def _certified(self) -> Profile | None:
         """What the frozen choice gives on its test notes, under today's rules."""

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
-from cartella.benchmark.profile import ANY_UNKNOWN, NoteRate, Profile
+from cartella.benchmark.profile import NoteRate, Profile
 from cartella.corpus.drift.comparison import Drift, RateChange
+from cartella.corpus.drift.words import ANY_UNKNOWN
 from cartella.files.terminal import table_lines
 from cartella.files.wording import listed
 
