@@ -6,7 +6,8 @@ from datetime import UTC, datetime
 from functools import cached_property, lru_cache, partial
 
 from cartella.benchmark.looks import record_look
-from cartella.benchmark.result import EvaluationScope, ModelSetup, Result, Timing, replies_hash
+from cartella.benchmark.result import EvaluationScope, ModelSetup, Result, replies_hash
+from cartella.benchmark.timing import Timing
 from cartella.errors import UserError, unknown
 from cartella.files.hashing import fingerprint
 from cartella.models.cache import CachedModel
@@ -24,6 +25,7 @@ from cartella.study.gold.selection import (
     refuse_leak,
     refuse_overlap,
     sample_notes,
+    sampling_order,
 )
 from cartella.study.roster import (
     LEARNED_PROMPT,
@@ -109,6 +111,10 @@ class Evaluation:
     def questions(self) -> list[Question]:
         """Each note's text with its repeat number, in the order that the grader expects."""
         return [(note.text, repeat) for repeat in range(self.scope.repeats) for note in self.notes]
+
+    @cached_property
+    def sampling_order(self) -> list[int]:
+        return sampling_order(self.notes)
 
     @property
     def available(self) -> int:
@@ -246,7 +252,7 @@ class Evaluation:
             answers_hash=answers_hash(answers),
             finished=datetime.now(UTC),
             grades=self.grader.grade(answers, audited=True),
-            timing=Timing.of(answers, self.grader.clusters * repeats),
+            timing=Timing.of(answers, self.grader.clusters * repeats, self.sampling_order),
             encoders={name: encoder.model for name, encoder in self.grader.encoders.items()},
             problems=sorted(problems - {""}),
             quirks=count_quirks(answers),
@@ -351,13 +357,16 @@ class Evaluation:
             # The server may have lost the preparation, without which the system cannot be run.
             system = UnavailableSystem(system, Reply(Status(statuses[0])))
 
+        checked = cache.pace_check(system.warm_up)
+
         def look_up(position: int, request: Request) -> Reply | None:
-            reply = cache.recorded(request)
-            if reply is None and same_requests and statuses[position] in TRANSIENT_ERRORS:
+            if reply := cache.recorded(request):
+                return checked(request, reply)
+            if same_requests and statuses[position] in TRANSIENT_ERRORS:
                 # The server lost this note, so no reply was stored: it stays a failure.
                 status, hardware = Status(statuses[position]), "".join(stored.timing.hardware[:1])
                 return Reply(status, seconds=stored.timing.seconds[position], hardware=hardware)
-            return reply
+            return None
 
         answers = []
         for position, question in enumerate(self.questions):

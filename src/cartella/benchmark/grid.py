@@ -4,18 +4,22 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import chain
+from itertools import starmap
+from statistics import fmean
 
+from cartella.benchmark.asking import CaseAsker
 from cartella.benchmark.evaluation import Evaluation
 from cartella.benchmark.options import GridCase, RunOptions
 from cartella.benchmark.result import EvaluationScope, Result, replies_hash
+from cartella.benchmark.timing import timed_sample
 from cartella.errors import UserError
-from cartella.files.terminal import Progress
+from cartella.files.terminal import Progress, WorkKind
 from cartella.models.cache import CachedModel
-from cartella.models.chat import TRANSIENT_ERRORS, InstalledModel
+from cartella.models.chat import TRANSIENT_ERRORS, InstalledModel, Reply, Request
 from cartella.models.context_window import likely_window
 from cartella.models.hardware import describe_in_background
 from cartella.models.replies import unwrapped
+from cartella.models.servers.connection import check_jobs
 from cartella.study.domain import Domain
 from cartella.study.folder import Study
 from cartella.study.gold.selection import labelled_notes
@@ -23,33 +27,38 @@ from cartella.study.roster import Model
 from cartella.study.tasks import Task
 from cartella.systems.answer import Answer
 from cartella.systems.build import thinking_of
-from cartella.systems.loop import Question, answer_all, replay
+from cartella.systems.loop import Question, replay
 from cartella.systems.opening import SystemOpener
 from cartella.systems.system import System
 from cartella.systems.taggers.system import label_mismatch
 from cartella.systems.trained.store import TrainedSystem, trained_of
 
-# Takes the lazy answers and their number, and returns them all: the place to time each one.
-Driver = Callable[[Iterator[Answer], int], list[Answer]]
+# Takes the lazy answers and their number, and draws them all: the place to show the progress.
+Driver = Callable[[Iterator[Answer], int], object]
 
 
 @dataclass(frozen=True)
 class _CasePlan:
-    request_counts: list[int]
-    """For each question, how many requests are known before any reply."""
+    request_counts: dict[Question, int]
+    """For each question that asks the model, how many requests are known before any reply."""
+    sample: list[Question]
+    """The questions that are timed alone, however many slots the server has."""
     replies_hash: str | None
-    """A hash of the replies to those requests, if the store has them all."""
+    """A hash of the replies to those requests, if the store has all of them and their times."""
 
 
 class Grid:
     """The cases of one run, with the evaluations and the models that they share."""
 
-    def __init__(self, opener: SystemOpener, evaluations: dict[Task, Evaluation]) -> None:
+    def __init__(
+        self, opener: SystemOpener, evaluations: dict[Task, Evaluation], jobs: int | None
+    ) -> None:
         self.opener, self.evaluations, self.store = opener, evaluations, opener.store()
         self.installed: dict[str, InstalledModel] = {}
         self.excused: dict[str, str] = {}
         """For each trained system that is left out of this run, the reason."""
         self.progress = Progress()
+        self._jobs = jobs
         self._windows: defaultdict[str, int] = defaultdict(int)
         self._prepared: dict[GridCase, System] = {}
         self._plans: dict[GridCase, _CasePlan] = {}
@@ -74,26 +83,59 @@ class Grid:
         """Prepare each system, count the replies that the store lacks, and size each window."""
         counted: set[str] = set()  # a tagger's reply serves two tasks
         for case in dict.fromkeys(cases):
-            name, system, cache = case.model.id, self.prepare(case), self._cache(case)
-            questions = self.evaluations[case.task].questions
+            system, evaluation = self.prepare(case), self.evaluations[case.task]
+            questions = evaluation.questions
             requests = [system.requests(*question) for question in questions]
-            replies, lacking = [], {}
-            for request in chain.from_iterable(requests):
-                key = cache.key(request)
-                if reply := cache.cached(request, key):
-                    replies.append(unwrapped(request, reply))
-                else:
-                    lacking[key] = request
-            self.progress.expect((name, case.task), len(lacking.keys() - counted))
+            asks_model = list(map(bool, requests))
+            sample = [questions[at] for at in timed_sample(evaluation.sampling_order, asks_model)]
+            replies, lacking = self._stored(case, zip(questions, requests, strict=True), sample)
+            for key in lacking.keys() - counted:
+                self.progress.expect(_kind(case, sampled=lacking[key][0] in sample), 1)
             counted.update(lacking)
-            if system.warm_up:
-                # With every first reply stored, a follow-up may still have to be sent.
-                for request in lacking.values() or [system.warm_up]:
-                    window = likely_window(cache.installed, request)
-                    self._windows[name] = max(self._windows[name], window)
+            if lacking:
+                self._recall_pace(case, replies)
+                self._size_window(case, [request for _, request in lacking.values()])
+            elif system.warm_up:  # a follow-up may still have to be sent
+                self._size_window(case, [system.warm_up])
             # A system that asks nothing, such as the rules, is timed afresh.
             all_stored = replies_hash(replies) if replies and not lacking else None
-            self._plans[case] = _CasePlan(list(map(len, requests)), all_stored)
+            counts = {
+                each: len(sent) for each, sent in zip(questions, requests, strict=True) if sent
+            }
+            self._plans[case] = _CasePlan(counts, sample, all_stored)
+
+    def _stored(
+        self,
+        case: GridCase,
+        planned: Iterable[tuple[Question, list[Request]]],
+        sample: list[Question],
+    ) -> tuple[list[Reply], dict[str, tuple[Question, Request]]]:
+        """The replies that need not be asked for again, and the other requests by their keys."""
+        cache, replies, lacking = self._cache(case), [], {}
+        checked = cache.pace_check(self.system(case).warm_up)
+        for question, requests in planned:
+            for request in requests:
+                key = cache.key(request)
+                reply = (stored := cache.cached(request, key)) and checked(request, stored)
+                if reply and not (reply.lacks_time and question in sample):
+                    replies.append(unwrapped(request, reply))
+                else:
+                    lacking[key] = question, request
+        return replies, lacking
+
+    def _size_window(self, case: GridCase, requests: list[Request]) -> None:
+        if self.system(case).warm_up:
+            name = case.model.id
+            windows = (likely_window(self.installed[name], request) for request in requests)
+            self._windows[name] = max(self._windows[name], *windows)
+
+    def _recall_pace(self, case: GridCase, replies: list[Reply]) -> None:
+        """Let the case's stored replies, those of a smoke run say, tell how long the rest take."""
+        alone = [reply.seconds for reply in replies if reply.seconds and not reply.lacks_time]
+        batched = [reply.batch_seconds for reply in replies if reply.batch_seconds]
+        for sampled, times in ((True, alone), (False, batched or alone)):
+            if times:
+                self.progress.assume(_kind(case, sampled=sampled), fmean(times))
 
     def _cache(self, case: GridCase) -> CachedModel:
         return CachedModel(self.store, self.installed[case.model.id])
@@ -109,8 +151,9 @@ class Grid:
         plan = self._plan_of(case)
         if plan.replies_hash is None:
             return None
-        installed, notes_asked = self.installed[case.model.id], sum(map(bool, plan.request_counts))
-        return self.evaluations[case.task].cached_result(
+        installed, evaluation = self.installed[case.model.id], self.evaluations[case.task]
+        notes_asked = sum(question in plan.request_counts for question in evaluation.questions)
+        return evaluation.cached_result(
             case.model, installed, self.system(case), plan.replies_hash, notes_asked
         )
 
@@ -125,32 +168,51 @@ class Grid:
     def open_model(self, model: Model) -> Iterator[CachedModel]:
         """The model, for all of its cases. It is unloaded afterwards."""
         installed, window = self.installed[model.id], self._windows[model.id]
-        with self.opener.cached_model(model, installed, window) as cached:
+        with self.opener.cached_model(model, installed, window, jobs=self._jobs) as cached:
             yield cached
         for case, system in self._prepared.items():
             if case.model == model:
                 system.close()
 
-    def run(self, case: GridCase, model: CachedModel, drive: Driver | None = None) -> Result:
+    def asker(self, case: GridCase, model: CachedModel) -> CaseAsker:
+        plan = self._plan_of(case)
+        return CaseAsker(self.system(case), model, plan.sample, plan.request_counts)
+
+    def tracked(
+        self, case: GridCase, model: CachedModel, answered: Iterable[tuple[Question, Answer]]
+    ) -> Iterator[tuple[Question, Answer]]:
+        """Pass the answers on, and count their new replies in `progress`."""
+        plan = self._plan_of(case)
+        self.progress.restart_clock(model.slots)
+        for question, answer in answered:
+            kind = _kind(case, sampled=question in plan.sample)
+            follow_ups = answer.replies[plan.request_counts.get(question, 0) :]
+            self.progress.expect(kind, sum(not reply.cached for reply in follow_ups))
+            for reply in answer.replies:
+                if not reply.cached:
+                    self.progress.advance(kind)
+            yield question, answer
+
+    def run(
+        self, case: GridCase, model: CachedModel, drive: Driver = lambda pending, _: list(pending)
+    ) -> Result:
         """Answer the case's notes, and save the graded result."""
-        plan, evaluation = self._plan_of(case), self.evaluations[case.task]
-        system, kind = self.system(case), (case.model.id, case.task)
+        asker, questions = self.asker(case, model), self.evaluations[case.task].questions
+        answers: dict[Question, Answer] = {}
+        with asker.answers(questions) as answered:
+            # Of two equal notes, the second finds the reply of the first in the store.
+            drive(starmap(answers.setdefault, self.tracked(case, model, answered)), len(questions))
+        return self.finish(case, model, asker.compared(answers, questions))
 
-        def with_progress(answered: Iterator[tuple[Question, Answer]]) -> Iterator[Answer]:
-            for planned, (_, answer) in zip(plan.request_counts, answered, strict=True):
-                follow_ups = answer.replies[planned:]
-                self.progress.expect(kind, sum(not reply.cached for reply in follow_ups))
-                for reply in answer.replies:
-                    if not reply.cached:
-                        self.progress.advance(kind)
-                yield answer
-
-        self.progress.restart_clock()
-        with answer_all(system, evaluation.questions, model) as answered:
-            pending = with_progress(answered)
-            answers = drive(pending, len(evaluation.questions)) if drive else list(pending)
+    def finish(self, case: GridCase, model: CachedModel, answers: Sequence[Answer]) -> Result:
+        """Grade the answers to all of the case's questions, and save the result."""
+        evaluation, system = self.evaluations[case.task], self.system(case)
         result = evaluation.grade(case.model, model.installed, system, answers, model.load_seconds)
         return evaluation.save(result)
+
+
+def _kind(case: GridCase, *, sampled: bool) -> WorkKind:
+    return "sample" if sampled else "rest", case.model.id, case.task, case.prompt
 
 
 @contextmanager
@@ -163,6 +225,7 @@ def open_grid(study: Study, options: RunOptions, cases: Sequence[GridCase]) -> I
     cases = [case for case in cases if case.task in tasks] or cases
     encoders = roster.pick_encoders(options.encoders, defaults=options.cosine)
     roster.preset(options.sampling)
+    check_jobs(options.jobs)
     trained, excused = _choose_trained(study, domain, options, cases)
     if any(model.prompted for model in models.values()):
         describe_in_background()
@@ -174,7 +237,7 @@ def open_grid(study: Study, options: RunOptions, cases: Sequence[GridCase]) -> I
             evaluations[task] = Evaluation(study, domain, opener.store(), scope, encoders)
             prompts = [case.prompt for case in cases if case.task is task and case.model.prompted]
             evaluations[task].check(prompts)
-        grid = Grid(opener, evaluations)
+        grid = Grid(opener, evaluations, options.jobs)
         grid.excused = excused
         # The server comes last, so that a mistake in a user's own file costs no download.
         for model in sorted(models.values(), key=lambda model: model.prompted):

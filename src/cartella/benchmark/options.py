@@ -19,6 +19,8 @@ class RunOptions:
     cosine: bool = False
     encoders: list[str] = field(default_factory=list)
     cluster: str | None = None
+    jobs: int | None = None
+    """How many requests a server may get at once. By default, one for each of its slots."""
     models_named: bool = True
     """Whether `--model` chose the models. Only then may a tagger take notes out of the run."""
 

@@ -1,15 +1,15 @@
 """The stored result of one case. It holds figures and provenance, and no patient text."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict
 
+from cartella.benchmark.timing import Timing
 from cartella.files.hashing import fingerprint
 from cartella.models.chat import TRANSIENT_ERRORS, InstalledModel, Reply, ReplyQuirk
 from cartella.scoring.grader import Grades
-from cartella.scoring.statistics.bootstrap import Estimate, Ratio, estimate_mean
 from cartella.study.options import Split
 from cartella.study.roster import (
     RULES,
@@ -20,7 +20,6 @@ from cartella.study.roster import (
     trained_in,
 )
 from cartella.study.tasks import Task
-from cartella.systems.answer import Answer
 
 
 @dataclass(frozen=True)
@@ -45,47 +44,20 @@ def replies_hash(replies: Iterable[Reply]) -> str:
     """A hash of unwrapped replies. Their times are in it, to tell one that was generated again."""
     return fingerprint(
         [
-            (reply.status, reply.content, reply.seconds, reply.hardware, *reply.quirks)
+            (reply.status, reply.content, reply.seconds, reply.hardware, *_marks(reply))
             for reply in replies
         ]
     )
 
 
-def time_ratios(seconds: Sequence[float | None]) -> list[Ratio]:
-    """Count each note's time. A lost request has none, or it would make a model look quick."""
-    return [(0.0, 0.0) if time is None else (time, 1.0) for time in seconds]
-
-
-@dataclass(frozen=True)
-class Timing:
-    """How long each note took, and on what."""
-
-    seconds: list[float | None]
-    per_note: Estimate
-    cached: int
-    """The answers whose replies all came from the store."""
-    hardware: list[str]
-    """Each distinct hardware and concurrency behind the calls. None where no model was asked."""
-
-    @property
-    def counts(self) -> list[Ratio]:
-        return time_ratios(self.seconds)
-
-    @classmethod
-    def of(cls, answers: Sequence[Answer], clusters: Sequence[int]) -> "Timing":
-        replies = [reply for answer in answers for reply in answer.replies]
-        seconds = [answer.seconds for answer in answers]
-        hardware = {
-            reply.hardware + ("" if reply.concurrency == 1 else f", {reply.concurrency} at once")
-            for reply in replies
-            if reply.seconds is not None
-        }
-        return cls(
-            seconds=seconds,
-            per_note=estimate_mean(time_ratios(seconds), clusters),
-            cached=sum({reply.cached for reply in answer.replies} == {True} for answer in answers),
-            hardware=sorted(hardware),
-        )
+def _marks(reply: Reply) -> list[str]:
+    """Most replies have none, and the hashes in users' stores depend on that."""
+    marks: list[str] = [*reply.quirks]
+    if reply.lacks_time:
+        marks.append("untimed")
+    if reply.changed_in_batch is not None:
+        marks.append("compared")
+    return marks
 
 
 @dataclass(frozen=True)

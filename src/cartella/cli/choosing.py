@@ -20,6 +20,7 @@ from cartella.study.tasks import Task
 Models = Annotated[list[str] | None, option("Only this model. Repeatable.", "TAG")]
 Prompts = Annotated[list[str] | None, option("Only this prompt. Repeatable.", "NAME")]
 Notes = Annotated[int | None, option("Choose on a sample of N dev notes.", "N", min=1)]
+Jobs = Annotated[int | None, option("Requests at once. Default: the server's slots.", "N", min=1)]
 Sampling = Annotated[str, option("A preset of the roster.", "PRESET")]
 
 
@@ -32,6 +33,7 @@ def race(
     notes: Notes = None,
     sampling: Sampling = DEFAULT_SAMPLING,
     host: Host = None,
+    jobs: Jobs = None,
     encoding: Encoding = None,
 ) -> None:
     """Find the best of the rules, models and prompts on dev, dropping those clearly behind."""
@@ -41,7 +43,7 @@ def race(
     from cartella.benchmark.report.terminal import summary_lines
     from cartella.files.terminal import status_line
 
-    study, options = this_study(), RunOptions(domain, "dev", sampling, host, notes)
+    study, options = this_study(), RunOptions(domain, "dev", sampling, host, notes, jobs=jobs)
     study.domain(domain).set_gold_encoding(encoding)
     with status_line() as show:
         outcome = run_race(
@@ -69,6 +71,7 @@ def freeze(
     notes: Notes = None,
     sampling: Sampling = DEFAULT_SAMPLING,
     host: Host = None,
+    jobs: Jobs = None,
     encoding: Encoding = None,
     again: Annotated[
         bool, flag("--again", "Replace a frozen choice, and look at test again.")
@@ -92,7 +95,7 @@ def freeze(
     faulty = False
     for choice in choices_to_freeze(study, task, selection, host, again=again):
         with status_line() as show:
-            outcome = certify(choice, host, show)
+            outcome = certify(choice, host, jobs, show)
         if isinstance(outcome, Result):
             lines, faulty = uncertified_lines(outcome), True
         else:

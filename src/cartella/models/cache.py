@@ -1,16 +1,37 @@
 """Get one model's replies: from the store where it has them, and otherwise into it."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from enum import Enum, auto
+from functools import cache, partial
+from typing import Protocol
 
-from cartella.models.chat import Ask, InstalledModel, LocalCall, Reply, Request, Status
+from cartella.models.chat import InstalledModel, LocalCall, Reply, Request, Status
+from cartella.models.clock import SharedClock
 from cartella.models.context_window import looks_cut
+from cartella.models.load import LoadWatch, too_slow
 from cartella.models.replies import ignores_schema
 from cartella.models.retrying import ModelClient
 from cartella.models.store import Store, reply_key
 
 IGNORED_SCHEMA = "the server did not hold a reply to its schema: the next run asks again"
+
+
+class Sending(Enum):
+    """How a request is sent, which decides what its time means."""
+
+    ALONE = auto()
+    SAMPLED = auto()
+    """Alone, and even if its reply is stored, when that has no time to rank by."""
+    BATCHED = auto()
+    """While others fill the server's slots."""
+    COMPARED = auto()
+    """Batched, only to see whether that changes the stored reply."""
+
+
+class Asker(Protocol):
+    def __call__(self, request: Request, sending: Sending = Sending.ALONE) -> Reply: ...
 
 
 class CachedModel:
@@ -29,7 +50,7 @@ class CachedModel:
     ) -> None:
         """Pass `timed=False` where the order or the concurrency is not the benchmark's."""
         self.installed, self._store, self._client, self._timed = installed, store, client, timed
-        self._writing = threading.Lock()
+        self._writing, self._clock, self._load = threading.Lock(), SharedClock(), LoadWatch()
         self._for_this_run: dict[str, Reply] = {}
         """The replies that a later run will not reuse."""
 
@@ -54,28 +75,93 @@ class CachedModel:
         reply = self._store.reply(key) if self._store else None
         return reply if reply and _reusable(request, reply) else self._for_this_run.get(key)
 
-    def asker(self, warm_up: Request | None, known_good: Sequence[Request] = ()) -> Ask:
-        """A function that answers the requests of one system. See `ModelClient.send`."""
+    def pace_check(self, warm_up: Request | None) -> Callable[[Request, Reply], Reply]:
+        """A function that marks one system's replies as `busy` where they took far too long."""
+        if not (self._timed and self._store and warm_up):
+            return lambda _, reply: reply
+        pace = cache(partial(self._store.seconds_per_token, self.installed.digest))
 
-        def ask(request: Request) -> Reply:
-            nonlocal known_good
-            key = self.key(request)
-            if reply := self.cached(request, key):
-                known_good = [request]
-                return reply
+        def checked(request: Request, reply: Reply) -> Reply:
+            # One that was as slow the second time is simply slow.
+            trusted = reply.batched or reply.timed_again
+            slow = not trusted and too_slow(request, reply, warm_up, pace)
+            return replace(reply, busy=True) if slow else reply
+
+        return checked
+
+    def asker(self, warm_up: Request | None, known_good: Sequence[Request] = ()) -> Asker:
+        """A function that answers the requests of one system. See `ModelClient.send`."""
+        checked = self.pace_check(warm_up)
+
+        def send(request: Request) -> Reply:
             if isinstance(request, LocalCall):
-                return self._keep(key, request, request.run())
+                return request.run()
             assert self._client
             assert warm_up
-            return self._keep(key, request, self._client.send(request, warm_up, known_good))
+            return self._client.send(request, warm_up, known_good)
+
+        def ask(request: Request, sending: Sending = Sending.ALONE) -> Reply:
+            nonlocal known_good
+            key, call = self.key(request), partial(send, request)
+            if not (stored := self.cached(request, key)):
+                measured = self._batched if sending is Sending.BATCHED else self._alone
+                return checked(request, self._keep(key, request, measured(call)))
+            known_good, stored = [request], checked(request, stored)
+            if sending is Sending.SAMPLED and stored.lacks_time:
+                return self._timed_again(key, stored, call)
+            if sending is Sending.COMPARED and stored.changed_in_batch is None:
+                return self._compared(key, stored, call)
+            return stored
 
         return ask
+
+    @property
+    def _runs_here(self) -> bool:
+        return self._client is None or self._client.on_this_machine
+
+    def _alone(self, send: Callable[[], Reply]) -> Reply:
+        if not (self._timed and self._store):
+            return send()
+        reply, busy = self._load.watched(send) if self._runs_here else (send(), False)
+        return replace(reply, busy=True) if busy else reply
+
+    def _batched(self, send: Callable[[], Reply]) -> Reply:
+        loaded = self.load_seconds is not None
+        reply, share = self._clock.timed(send)
+        return replace(reply, concurrency=self.slots, batch_seconds=share if loaded else None)
+
+    def _timed_again(self, key: str, stored: Reply, send: Callable[[], Reply]) -> Reply:
+        """The stored reply with a new time. Its words stay, so that no score moves."""
+        if (self._runs_here and self._load.busy()) or (new := self._alone(send)).transient:
+            return stored
+        timed = replace(
+            stored,
+            seconds=new.seconds,
+            hardware=new.hardware,
+            concurrency=1,
+            busy=new.busy,
+            timed_again=stored.busy,
+            batch_seconds=None,
+            changed_in_batch=_differ(stored, new) if stored.batched else stored.changed_in_batch,
+            cached=False,
+        )
+        return self._keep_timing(key, timed)
+
+    def _compared(self, key: str, stored: Reply, send: Callable[[], Reply]) -> Reply:
+        if stored.batched or (new := send()).transient:
+            return stored
+        return self._keep_timing(key, replace(stored, changed_in_batch=_differ(stored, new)))
+
+    def _keep_timing(self, key: str, reply: Reply) -> Reply:
+        assert self._store
+        self._store.put_timing(key, reply)
+        return reply
 
     def _keep(self, key: str, request: Request, reply: Reply) -> Reply:
         if reply.transient or self._store is None:
             return reply
         if not self._timed:
-            reply = replace(reply, seconds=None)
+            reply = replace(reply, seconds=None, concurrency=self.slots)
         with self._writing:
             # Where two threads sent one request, both use the reply that a rerun will find.
             if self.slots > 1 and (earlier := self.cached(request, key)):
@@ -90,6 +176,10 @@ class CachedModel:
     def close(self) -> None:
         if self._client:
             self._client.close()
+
+
+def _differ(first: Reply, second: Reply) -> bool:
+    return (first.status, first.content) != (second.status, second.content)
 
 
 def _reusable(request: Request, reply: Reply) -> bool:

@@ -67,6 +67,15 @@ class Reply:
     window: int = 0
     hardware: str = ""
     concurrency: int = 1
+    """How many requests could be under way when it was sent."""
+    busy: bool = False
+    """Whether other work slowed it down, so that its time says nothing of the model."""
+    timed_again: bool = False
+    """Whether its time replaces one that was taken on a busy machine."""
+    batch_seconds: float | None = None
+    """Its share of the wall time of the batch that it was sent in."""
+    changed_in_batch: bool | None = None
+    """Whether the request got other words in a batch than alone. None unless both were tried."""
     cached: bool = False
     problem: str = ""
     """Why a transient error happened, in words that are safe to print."""
@@ -80,6 +89,16 @@ class Reply:
     @property
     def transient(self) -> bool:
         return self.status in TRANSIENT_ERRORS
+
+    @property
+    def batched(self) -> bool:
+        """Whether the benchmark sent it among others. What `apply` sends has no time at all."""
+        return self.concurrency > 1 and self.seconds is not None
+
+    @property
+    def lacks_time(self) -> bool:
+        """Whether the time that it has cannot be ranked."""
+        return self.busy or self.batched
 
 
 Ask = Callable[[Request], Reply]

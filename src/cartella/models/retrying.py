@@ -27,6 +27,7 @@ class ModelClient(Protocol):
     slots: int
     """How many threads keep it busy."""
     load_seconds: float | None
+    on_this_machine: bool
 
     def send(self, request: Request, warm_up: Request, known_good: Sequence[Request]) -> Reply:
         """`warm_up` is the case's prompt with no note in it: a new one starts a new case.
@@ -64,7 +65,7 @@ class RetryingClient:
     def __init__(
         self, server: Server, model: InstalledModel, limits: RequestLimits, window: int, slots: int
     ) -> None:
-        self.slots = slots
+        self.slots, self.on_this_machine = slots, server.address.loopback
         self.load_seconds: float | None = None
         self._server, self._model, self._limits, self._window = server, model, limits, window
         self._hardware = ""
@@ -91,7 +92,7 @@ class RetryingClient:
             raise UserError(
                 f"{self._model.tag} was replaced during the run, or its server was. Run again."
             )
-        return replace(reply, hardware=self._hardware, concurrency=self.slots)
+        return replace(reply, hardware=self._hardware)
 
     def _send_retrying(self, request: Request, warm_up: Request, window: int) -> Reply:
         def attempt() -> Reply:

@@ -22,7 +22,7 @@ from cartella.models.servers.signature import WeightsSignature
 
 T = TypeVar("T")
 FILE_NAME = "store.sqlite"
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 # Makes a new store, and brings an older one up to date. Format 1's `test` results become looks.
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS replies (
@@ -34,6 +34,13 @@ CREATE TABLE IF NOT EXISTS replies (
     prompt_tokens INTEGER NOT NULL, reply_tokens INTEGER NOT NULL, window INTEGER NOT NULL,
     hardware TEXT NOT NULL, concurrency INTEGER NOT NULL
 );
+CREATE TABLE IF NOT EXISTS timings (
+    key TEXT PRIMARY KEY, busy INTEGER NOT NULL, timed_again INTEGER NOT NULL,
+    batch_seconds REAL, changed_in_batch INTEGER
+);
+CREATE TRIGGER IF NOT EXISTS new_reply AFTER INSERT ON replies BEGIN
+    DELETE FROM timings WHERE key = new.key;
+END;
 CREATE TABLE IF NOT EXISTS results (key TEXT PRIMARY KEY, body TEXT NOT NULL);
 CREATE TABLE IF NOT EXISTS dropped (
     exam TEXT NOT NULL, model TEXT NOT NULL, prompt TEXT NOT NULL, PRIMARY KEY (exam, model, prompt)
@@ -57,6 +64,10 @@ REPLY_COLUMNS = (
     "status, content, thoughts, seconds, load_seconds, prompt_tokens, reply_tokens, window, "
     "hardware, concurrency"
 )
+# A reply that was timed alone on a quiet machine, and never compared, has no row of these.
+TIMING_COLUMNS = "busy, timed_again, batch_seconds, changed_in_batch"
+# A model's pace is told by its replies of this many tokens or more, once it has this many.
+PACE_TOKENS, PACE_REPLIES = 16, 8
 
 
 def reply_key(model: InstalledModel, request: Request) -> str:
@@ -79,6 +90,7 @@ class Store:
     def __init__(self, file: Database) -> None:
         self._connection = file.connect(SCHEMA, FORMAT_VERSION)
         self._file, self._lock = file, threading.Lock()
+        self._paces: dict[tuple[str, str], float | None] = {}
 
     def _execute(self, query: str, *values: object) -> list[Any]:
         with self._lock, self._file.explain_errors():
@@ -104,9 +116,18 @@ class Store:
             self._connection.close()
 
     def reply(self, key: str) -> Reply | None:
-        for row in self._execute(f"SELECT {REPLY_COLUMNS} FROM replies WHERE key = ?", key):
-            values = dict(zip(REPLY_COLUMNS.split(", "), row, strict=True))
-            return Reply(self._read(Status, values.pop("status")), **values, cached=True)
+        tables = "replies LEFT JOIN timings USING (key)"
+        query = f"SELECT {REPLY_COLUMNS}, {TIMING_COLUMNS} FROM {tables} WHERE key = ?"
+        for status, *row, busy, timed_again, batch_seconds, changed in self._execute(query, key):
+            return Reply(
+                self._read(Status, status),
+                **dict(zip(REPLY_COLUMNS.split(", ")[1:], row, strict=True)),
+                busy=bool(busy),
+                timed_again=bool(timed_again),
+                batch_seconds=batch_seconds,
+                changed_in_batch=None if changed is None else bool(changed),
+                cached=True,
+            )
         return None
 
     def put_reply(self, key: str, model: InstalledModel, request: Request, reply: Reply) -> None:
@@ -122,6 +143,30 @@ class Store:
         } | {name: getattr(reply, name) for name in REPLY_COLUMNS.split(", ")}
         names, marks = ", ".join(row), ", ".join("?" * len(row))
         self._execute(f"INSERT OR REPLACE INTO replies ({names}) VALUES ({marks})", *row.values())
+        self._paces.pop((model.digest, reply.hardware), None)
+        if reply.busy or reply.batch_seconds is not None:
+            self.put_timing(key, reply)
+
+    def put_timing(self, key: str, reply: Reply) -> None:
+        """Replace what is known of how a stored reply was timed."""
+        marks = (getattr(reply, name) for name in TIMING_COLUMNS.split(", "))
+        update = "UPDATE replies SET seconds = ?, hardware = ?, concurrency = ? WHERE key = ?"
+        with self._lock, self._file.explain_errors(), self._connection as connection:
+            connection.execute("BEGIN")
+            connection.execute(update, (reply.seconds, reply.hardware, reply.concurrency, key))
+            connection.execute("REPLACE INTO timings VALUES (?, ?, ?, ?, ?)", (key, *marks))
+
+    def seconds_per_token(self, digest: str, hardware: str) -> float | None:
+        """How quickly a model writes: the lower quartile, which a busy spell does not move."""
+        if (digest, hardware) not in self._paces:
+            query = (
+                "SELECT seconds / reply_tokens FROM replies WHERE digest = ? AND hardware = ? "
+                "AND seconds > 0 AND concurrency = 1 AND reply_tokens >= ? ORDER BY 1"
+            )
+            paces = self._execute(query, digest, hardware, PACE_TOKENS)
+            known = len(paces) >= PACE_REPLIES
+            self._paces[digest, hardware] = paces[len(paces) // 4][0] if known else None
+        return self._paces[digest, hardware]
 
     def _first_reply_at(self, digest: str) -> datetime | None:
         [(created,)] = self._execute("SELECT min(created) FROM replies WHERE digest = ?", digest)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import asdict
 from functools import partial
-from itertools import islice
+from itertools import chain
 
 import pytest
 from pytest_benchmark.fixture import BenchmarkFixture
@@ -28,13 +28,13 @@ class BenchmarkCase:
         self._grid, self._model, self._progress_line = grid, model, progress_line
 
     def run(self, benchmark: BenchmarkFixture) -> Result:
-        """Answer every note, one call each, and store the graded result."""
+        """Answer every note, and store the graded result."""
         self._state.in_mid_case = True
         with stopping_on_mistakes():
             if result := self._grid.cached_result(self._cell):
                 benchmark.pedantic(lambda: None)  # it records only a case that it has called
             else:
-                drive = partial(self._answer_in_rounds, benchmark)
+                drive = partial(self._answer_with_progress, benchmark)
                 result = self._grid.run(self._cell, self._model, drive)
         self._state.in_mid_case = False
         self._state.results.append(result)
@@ -48,23 +48,18 @@ class BenchmarkCase:
                 self._state.saved.append(self._state.gate.store.save(self._cell, result))
         return result
 
-    def _answer_in_rounds(
+    def _answer_with_progress(
         self, benchmark: BenchmarkFixture, pending: Iterator[Answer], count: int
-    ) -> list[Answer]:
-        answers: list[Answer] = []
-
-        def answer_next() -> None:
-            note = f"note {len(answers) + 1}/{count}"
-            self._progress_line.show(f"{self._cell.model.id} {self._cell.prompt}, {note}")
-            answers.extend(islice(pending, 1))
+    ) -> None:
+        def answer_all() -> None:
+            for done, _ in enumerate(chain([None], pending)):
+                note = f"note {min(done + 1, count)}/{count}"
+                self._progress_line.show(f"{self._cell.model.id} {self._cell.prompt}, {note}")
 
         try:
-            benchmark.pedantic(answer_next, rounds=count)
-            while len(answers) < count:  # --benchmark-disable runs a single round
-                answer_next()
+            benchmark.pedantic(answer_all)
         finally:
             self._progress_line.clear()
-        return answers
 
     def check(self, result: Result) -> None:
         """Fail, or fail as expected, unless the result meets the task's scorecard."""
@@ -92,9 +87,9 @@ class BenchmarkCase:
 def _record_in_benchmark(benchmark: BenchmarkFixture, result: Result) -> None:
     """Give pytest-benchmark the result's times and scores, for its table and its JSON."""
     if benchmark.stats is not None:
-        # A round's own clock would count cache reads, loading and back-off. Each round instead
-        # carries the time of its note's one real call, whenever that was made.
-        benchmark.stats.stats.data[:] = [time for time in result.timing.seconds if time is not None]
+        # Its own clock would count cache reads, loading and back-off. Each timed note instead
+        # becomes a round, with the time of its one real call, whenever that was made.
+        benchmark.stats.stats.data[:] = result.timing.measured
         # With no time at all, pytest-benchmark must leave the case out, or it crashes on saving.
         benchmark.has_error = not benchmark.stats
         benchmark.stats.group = str(result.scope.task)
@@ -104,6 +99,9 @@ def _record_in_benchmark(benchmark: BenchmarkFixture, result: Result) -> None:
         answers=result.answers,
         cached=result.timing.cached,
         hardware=result.timing.hardware,
+        seconds_per_note=asdict(result.timing.per_note),
+        batching=asdict(result.timing.batching) if result.timing.batching else None,
+        busy=result.timing.busy,
         failures=result.grades.failures,
         metrics={name: asdict(score) for name, score in result.grades.estimates.items()},
     )

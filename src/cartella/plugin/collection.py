@@ -36,6 +36,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add_repeatable("--prompt", help="run only the prompt of exactly this name (repeatable)")
     add("--host", metavar="URL", help="the model server, Ollama or OpenAI-compatible")
     add("--cluster", metavar="ADDRESS", help="a Dask scheduler, with a server beside each worker")
+    add("--jobs", type=_count, metavar="N", help="requests at once (default: the server's slots)")
     add("--domain", default=DEFAULT_DOMAIN, metavar="D", help="a folder of fixtures/")
     add("--encoding", metavar="NAME", help="of your gold, such as cp850; it is remembered")
     add("--split", default="dev", choices=["dev", "test"], help="which gold notes (default: dev)")
@@ -63,6 +64,7 @@ def run_options(config: pytest.Config) -> RunOptions:
         cosine=option.cosine,
         encoders=option.encoder,
         cluster=option.cluster,
+        jobs=option.jobs,
         models_named=bool(option.model),
     )
 

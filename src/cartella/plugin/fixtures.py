@@ -114,6 +114,11 @@ class ProgressLine:
             return
         self._shown = time.monotonic()
         with uncaptured(self._config) as terminal:
+            if terminal and (forecast := self._progress.forecast("The run")):
+                if terminal.isatty():
+                    terminal.write_raw(ASIDE.format(""))
+                terminal.write_line(forecast.rstrip())
+                terminal.flush()
             if terminal and terminal.isatty():
                 terminal.write_raw(ASIDE.format(f"  {self._progress}: {case}"), flush=True)
             elif terminal and time.monotonic() - self._logged > LOG_EVERY_SECONDS:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from multiprocessing.pool import ThreadPool
+from typing import TypeVar
 
 from cartella.models.cache import CachedModel
 from cartella.models.chat import Reply, Request
@@ -11,6 +12,7 @@ from cartella.systems.system import System
 
 # A note's text, and which repeat it is.
 Question = tuple[str, int]
+T = TypeVar("T")
 
 
 def answer_all(
@@ -28,15 +30,22 @@ def answer_all(
         note, repeat = question
         return question, system.answer(note, ask, repeat)
 
-    def answers() -> Generator[tuple[Question, Answer]]:
-        if (threads := min(model.slots, len(questions))) <= 1:
-            yield from map(answer, questions)
-            return
-        # Unlike those of concurrent.futures, these threads do not hold up Ctrl-C.
-        with ThreadPool(threads) as pool:
-            yield from (pool.imap if ordered else pool.imap_unordered)(answer, questions)
+    return closing(in_threads(answer, questions, model.slots, ordered=ordered))
 
-    return closing(answers())
+
+def in_threads(
+    work: Callable[[Question], T],
+    questions: Sequence[Question],
+    threads: int,
+    *,
+    ordered: bool = True,
+) -> Generator[T]:
+    if (threads := min(threads, len(questions))) <= 1:
+        yield from map(work, questions)
+        return
+    # Unlike those of concurrent.futures, these threads do not hold up Ctrl-C.
+    with ThreadPool(threads) as pool:
+        yield from (pool.imap if ordered else pool.imap_unordered)(work, questions)
 
 
 class _NotStoredError(Exception):

@@ -93,7 +93,7 @@ class SystemOpener(ExitStack):
         timed: bool = True,
         stored: bool = True,
     ) -> closing[CachedModel]:
-        """Timed replies need one request at a time on each server, which is the default."""
+        """`jobs` is how many requests a server may get at once; with None, one for each slot."""
         client = None
         if model.prompted or installed in self._as_described:
             described = self._as_described.get(installed, installed)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import chain
 from pathlib import Path
 
 from cartella.benchmark.choice.race import rules_remark, run_race
@@ -109,7 +110,7 @@ def _choice_to_freeze(winner: Winner, again: bool) -> ChoiceToFreeze:
 
 
 def certify(
-    chosen: ChoiceToFreeze, host: str | None, show: Callable[[str], None]
+    chosen: ChoiceToFreeze, host: str | None, jobs: int | None, show: Callable[[str], None]
 ) -> CertifiedChoice | Result:
     """Score the choice on `test`, and save and return its certificate.
 
@@ -120,7 +121,7 @@ def certify(
     study, scope, pin = chosen.board.evaluation.study, chosen.board.scope, chosen.pin
     model = next(listed for listed in study.roster.named([pin.tag]) if listed.id == pin.model)
     cell = GridCase(scope.task, model, pin.prompt)
-    options = RunOptions(scope.domain, "test", scope.sampling, host)
+    options = RunOptions(scope.domain, "test", scope.sampling, host, jobs=jobs)
     with open_grid(study, options, [cell]) as grid:
         if not (installed := grid.installed.get(model.id)):
             raise UserError(f"{model.tag} is not installed. {grid.opener.how_to_install(model)}")
@@ -130,12 +131,11 @@ def certify(
                 f"{pin.digest[:12]}. Run it on dev again first."
             )
 
-        def drive(pending: Iterator[Answer], _: int) -> list[Answer]:
-            answers = []
-            for answer in pending:
-                answers.append(answer)
+        def drive(pending: Iterator[Answer], _: int) -> None:
+            for _answer in chain([None], pending):
+                if forecast := grid.progress.forecast():
+                    show(forecast)
                 show(f"{grid.progress}: {pin.name} on test")
-            return answers
 
         grid.plan([cell])
         with grid.open_model(model) as cached_model:

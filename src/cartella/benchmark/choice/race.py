@@ -1,10 +1,12 @@
 """Race a task's configurations on a real server, and tell the user how it went."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
+from itertools import islice
 
+from cartella.benchmark.asking import CaseAsker
 from cartella.benchmark.frozen import naming_options
 from cartella.benchmark.grid import Grid, open_grid
 from cartella.benchmark.options import GridCase, RunOptions
@@ -18,14 +20,14 @@ from cartella.files.wording import counted
 from cartella.models.cache import CachedModel
 from cartella.models.chat import TRANSIENT_ERRORS
 from cartella.scoring.statistics.bootstrap import Floats, cluster_sums
-from cartella.scoring.statistics.racing import Entrant, RaceProgress, race
+from cartella.scoring.statistics.racing import Entrant, RaceProgress, race, running_order
 from cartella.study.folder import Study
 from cartella.study.gold.notes import Note
 from cartella.study.options import format_options
 from cartella.study.roster import RULES
 from cartella.study.tasks import Task
 from cartella.systems.answer import Answer
-from cartella.systems.loop import answer_all
+from cartella.systems.loop import Question
 from cartella.systems.trained.store import entrants, prompts_of
 
 DROPPED_SHOWN = 10
@@ -57,7 +59,8 @@ class _BatchRunner:
         notes, clusters = self._evaluation.notes, self._evaluation.grader.clusters
         for note, cluster in zip(notes, clusters, strict=True):
             self.clusters[cluster].append(note)
-        self._answers: defaultdict[Entrant, dict[str, Answer]] = defaultdict(dict)
+        self._answers: defaultdict[Entrant, dict[Question, Answer]] = defaultdict(dict)
+        self._askers: dict[Entrant, CaseAsker] = {}
         self._stack = ExitStack()
         self._open_models: dict[str, CachedModel] = {}
 
@@ -65,34 +68,52 @@ class _BatchRunner:
         if cell.model.id not in self._open_models:
             self.close()
             opened = self._stack.enter_context(self._grid.open_model(cell.model))
-            self._open_models = {cell.model.id: opened}
+            self._open_models, self._askers = {cell.model.id: opened}, {}
         return self._open_models[cell.model.id]
+
+    def _questions(self, clusters: Iterable[int]) -> list[Question]:
+        return [(note.text, 0) for key in clusters for note in self.clusters[key]]
+
+    def _to_ask(self, entrant: Entrant, clusters: Sequence[int], slots: int) -> list[Question]:
+        """The batch's new questions, and enough of the entrant's next ones to fill the slots."""
+        asker, answers = self._askers[entrant], self._answers[entrant]
+        wanted = [each for each in dict.fromkeys(self._questions(clusters)) if each not in answers]
+        free = -sum(map(asker.is_batched, wanted)) % slots
+        everything = dict.fromkeys(self._questions(running_order(entrant, len(self.clusters))))
+        later = (each for each in everything if each not in answers and each not in wanted)
+        return [*wanted, *islice(filter(asker.is_batched, later), free)]
 
     def measure(self, entrant: Entrant, clusters: Sequence[int]) -> Floats | None:
         """Answer these clusters, and return the headline's sums as applied; None to withdraw."""
         cell, evaluation, outcome = self.cells[entrant], self._evaluation, self.outcome
-        model, system = self.open_model(cell), self._grid.system(cell)
-        batch = [(at, note) for at, key in enumerate(clusters) for note in self.clusters[key]]
-        answers = self._answers[entrant]
-        with answer_all(system, [(note.text, 0) for _, note in batch], model) as answered:
-            for _, note in batch:
-                outcome.answered[entrant] += 1
-                place = f"note {outcome.answered[entrant]}/{outcome.notes}"
-                self._show(f"{outcome.generated} replies generated: {'/'.join(entrant)}, {place}")
-                _, answer = next(answered)
+        model, answers = self.open_model(cell), self._answers[entrant]
+        if entrant not in self._askers:
+            self._askers[entrant] = self._grid.asker(cell, model)
+        asker = self._askers[entrant]
+        with asker.answers(self._to_ask(entrant, clusters, model.slots)) as answered:
+            for question, answer in self._grid.tracked(cell, model, answered):
                 outcome.generated += sum(not reply.cached for reply in answer.replies)
                 # Scored as a failure, a lost note would drop an entrant for the server's fault.
                 if answer.status in TRANSIENT_ERRORS:
+                    outcome.answered[entrant] = len(answers) + 1
                     outcome.withdrawn[entrant] = answer.replies[-1].problem or answer.status
                     return None
-                answers[note.id] = answer
-        if len(answers) == outcome.notes:
-            whole = [answers[note.id] for note in evaluation.notes]
-            installed, load_seconds = model.installed, model.load_seconds
-            result = evaluation.grade(cell.model, installed, system, whole, load_seconds)
-            outcome.finished[entrant] = evaluation.save(result)
-        counts = evaluation.grader.merit_counts([(note, answers[note.id]) for _, note in batch])
-        return cluster_sums([counts], [at for at, _ in batch])[:, 0]
+                answers[question] = answer
+                self._show_progress(entrant)
+        batch = [(at, note) for at, key in enumerate(clusters) for note in self.clusters[key]]
+        outcome.answered[entrant] += len(batch)
+        if outcome.answered[entrant] == outcome.notes:
+            whole = asker.compared(answers, evaluation.questions)
+            outcome.finished[entrant] = self._grid.finish(cell, model, whole)
+        scored = [(note, answers[note.text, 0]) for _, note in batch]
+        return cluster_sums([evaluation.grader.merit_counts(scored)], [at for at, _ in batch])[:, 0]
+
+    def _show_progress(self, entrant: Entrant) -> None:
+        outcome = self.outcome
+        if forecast := self._grid.progress.forecast("If no configuration is dropped, this"):
+            self._show(forecast)
+        place = f"note {len(self._answers[entrant])}/{outcome.notes}"
+        self._show(f"{outcome.generated} replies generated: {'/'.join(entrant)}, {place}")
 
     def close(self) -> None:
         self._stack.close()

@@ -12,7 +12,8 @@ import numpy as np
 from cartella.benchmark.evaluation import Evaluation
 from cartella.benchmark.gate.baselines import Baseline, BaselineReference, CaseGate, gated_counts
 from cartella.benchmark.options import GridCase
-from cartella.benchmark.result import Result, time_ratios
+from cartella.benchmark.result import Result
+from cartella.benchmark.timing import time_ratios
 from cartella.errors import UserError
 from cartella.files.outputs import write_report_files
 from cartella.files.wording import counted
@@ -288,13 +289,16 @@ def _slowdown(evaluation: Evaluation, baseline: Baseline, result: Result) -> tup
     limit, timing = evaluation.grader.scorecard.max_slowdown, result.timing
     if limit is None or not timing.hardware:
         return False, []
+    if timing.busy:
+        return False, ["Latency is not gated: the machine was busy. Run again when it is quiet."]
     if len(timing.hardware) != 1 or timing.hardware != baseline.hardware:
         return False, ["Latency is not gated: the baseline was timed on other hardware."]
     old, timed_before = np.array(time_ratios(baseline.seconds)).T
-    new, timed_now = np.array(time_ratios(timing.seconds)).T
-    both = timed_before * timed_now
+    new, _ = np.array(time_ratios(timing.seconds)).T
+    _, weights = np.array(timing.counts).T
+    both = timed_before * weights
     if not both.any():
-        return False, []
+        return False, ["Latency is not gated: no note was timed both then and now."]
     allowed = np.maximum(limit * old, old + LEAST_EXTRA_SECONDS)
     excess = list(zip((new - allowed) * both, both, strict=True))
     mean_excess = estimate_mean(excess, evaluation.grader.clusters * evaluation.scope.repeats)

@@ -9,6 +9,7 @@ from functools import cached_property
 from cartella.benchmark.evaluation import Evaluation
 from cartella.benchmark.report.table import Line, PaperTable
 from cartella.benchmark.result import EvaluationScope, Result
+from cartella.benchmark.timing import SAMPLE_SIZE, Batching
 from cartella.files.wording import counted, listed
 from cartella.models.hardware import comparable
 from cartella.scoring.agreement import Agreement, agreement, both_labelled
@@ -426,6 +427,29 @@ class Board:
         return notices
 
     @property
+    def batched(self) -> dict[str, Batching]:
+        """By name, the configurations whose notes went several at a time."""
+        timings = ((row.name, row.result.timing) for row in self.ranked)
+        return {name: timing.batching for name, timing in timings if timing.batching}
+
+    @property
+    def timing_notices(self) -> list[str]:
+        """Sentences on the times that are missing, and on what batching did."""
+        notices = []
+        if busy := [row.name for row in self.ranked if row.result.timing.busy]:
+            notices.append(
+                f"No time is given for {listed(busy, 3)}: other work slowed the machine. "
+                f"The next run on a quiet machine times up to {SAMPLE_SIZE} notes of each again."
+            )
+        if batched := self.batched:
+            slots = max(batching.slots for batching in batched.values())
+            notices.append(
+                f"Up to {SAMPLE_SIZE} notes of each case were timed alone, and the rest went "
+                f"{slots} at a time. {_batching_effect(batched)}".rstrip()
+            )
+        return notices
+
+    @property
     def remarks(self) -> list[str]:
         """Sentences on what the ranks alone would hide."""
         return [remark for remark in (self._against_floors(), self._rules_lead()) if remark]
@@ -477,6 +501,17 @@ class Board:
             if not front or (row.rank or 0) < (front[-1].rank or 0):
                 front.append(row)
         return front
+
+
+def _batching_effect(batched: dict[str, Batching]) -> str:
+    compared = sum(batching.compared for batching in batched.values())
+    if not (changed := {name: each.changed for name, each in batched.items() if each.changed}):
+        return f"Batching changed none of the {compared} replies compared." if compared else ""
+    return (
+        f"Batching changed {sum(changed.values())} of the {compared} replies compared, in "
+        f"{listed(list(changed), 3)}, so another run may score differently. "
+        "--jobs 1 avoids that for new replies."
+    )
 
 
 def option_words(limit: int | None, sampling: str, repeats: int) -> list[str]:

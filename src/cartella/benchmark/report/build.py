@@ -23,6 +23,7 @@ from cartella.benchmark.report.recommendation import Advice, advise, recommend
 from cartella.benchmark.report.table import format_cell, seconds_format
 from cartella.benchmark.report.tasks import REPORTING
 from cartella.benchmark.result import EvaluationScope, ModelSetup, Result
+from cartella.benchmark.timing import SAMPLE_SIZE
 from cartella.errors import UserError, unknown
 from cartella.files.outputs import Output, write_report_files
 from cartella.files.pages.rendering import environment
@@ -237,6 +238,7 @@ class ReportPages:
             p_equals=p_equals,
             versions=versions | {name: version(name) for name in LIBRARIES},
             bleu_signature=bleu_signature(),
+            timed_sample_size=SAMPLE_SIZE,
             draws=DRAWS,
             seed=SEED,
             alpha=ALPHA,

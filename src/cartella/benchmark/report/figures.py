@@ -13,7 +13,8 @@ LEADERBOARD_COLUMNS = (
     *("verdict", "metric", "value", "bootstrap_mean", "low", "high", "part", "whole"),
     *("failures", "cached", "family", "size_class", "digest", "server_version", "hardware"),
     *("data_hash", "rank", "against_best", "p_against_best", "pareto_front", "unseen_by"),
-    *("in_code_fence", "in_thinking"),
+    *("in_code_fence", "in_thinking", "notes_timed", "busy", "slots", "notes_per_minute"),
+    *("replies_compared", "replies_changed"),
 )
 LeaderboardRow = dict[str, str | int | float | bool | None]
 
@@ -46,6 +47,7 @@ def _measures(row: RankedRow) -> Iterator[tuple[str, Estimate, list[Ratio]]]:
 def _configuration_cells(board: Board, row: RankedRow) -> LeaderboardRow:
     """The cells that are the same for all of a configuration's metrics."""
     result, setup, scope = row.result, row.result.setup, board.scope
+    batching = result.timing.batching
     return {
         "domain": scope.domain,
         "task": str(scope.task),
@@ -72,4 +74,10 @@ def _configuration_cells(board: Board, row: RankedRow) -> LeaderboardRow:
         "unseen_by": " ".join(scope.unseen_by),
         "in_code_fence": result.quirks.get(ReplyQuirk.IN_CODE_FENCE, 0),
         "in_thinking": result.quirks.get(ReplyQuirk.IN_THINKING, 0),
+        "notes_timed": len(result.timing.measured) if setup else None,
+        "busy": result.timing.busy,
+        "slots": batching.slots if batching else None,
+        "notes_per_minute": batching.notes_per_minute if batching else None,
+        "replies_compared": batching.compared if batching else None,
+        "replies_changed": batching.changed if batching else None,
     }

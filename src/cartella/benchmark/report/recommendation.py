@@ -99,7 +99,7 @@ def _field_errors(
 
 def _seconds_per_note(board: Board, row: RankedRow) -> float | None:
     if row.result.setup:
-        return row.result.timing.per_note.value
+        return row.result.timing.wall_per_note
     # As a baseline, the rules were not timed.
     rules = board.evaluation.system(RULES, RULES_PROMPT, thinking=False)
     sample = board.evaluation.notes[:NOTES_TIMED]

@@ -31,6 +31,11 @@ def _server_lines(board: Board) -> list[str]:
     return [f"{model}: {words}." for model, words in sorted([*phrases, *ignored.items()])]
 
 
+def _throughput(result: Result) -> str:
+    rate = result.timing.batching and result.timing.batching.notes_per_minute
+    return f"{rate:,.{0 if rate >= 100 else 1}f}" if rate else ""
+
+
 def _board_lines(board: Board) -> list[str]:
     hidden = board.ranked[TOP_ROWS:]
     rows = []
@@ -40,14 +45,18 @@ def _board_lines(board: Board) -> list[str]:
         time = "" if seconds is None else format(seconds, seconds_format(seconds))
         if seconds is not None and not row.timed_alike:
             time += " (other hardware)"
-        if result.timing.cached:
+        if result.timing.busy:
+            time = "(busy)"
+        elif result.timing.cached:
             time += " cached"
+        times = [time, _throughput(result)] if board.batched else [time]
         failed = f"{result.grades.failed}/{result.answers}" if row.rank else ""
         others = [row.applied, *(result.grades.estimates[name] for name in beside)]
         scores = [str(row.headline), row.mark, *(format_cell("", score)[0] for score in others)]
-        rows.append([result.model, result.prompt, *scores, failed, time, row.verdict])
+        rows.append([result.model, result.prompt, *scores, failed, *times, row.verdict])
     headers = ["model", "prompt", f"{board.scorecard.headline} [95%]", "vs top", "as applied"]
-    headers += [*beside, "failed", "s/note", "scorecard"]
+    headers += [*beside, "failed", "s/note"]
+    headers += ["notes/min", "scorecard"] if board.batched else ["scorecard"]
     lines = ["", f"{board.scope.task.kind.heading}: {board.title}", *board.label_notices]
     if seen := board.evaluation.seen:
         lines.append(f"Not scored, for any system: {seen} that a trained system learnt from.")
@@ -56,7 +65,7 @@ def _board_lines(board: Board) -> list[str]:
     lines += table_lines(headers, rows)
     if hidden:
         lines.append(f"and {len(hidden)} more in the report")
-    lines += board.text_notices + board.remarks
+    lines += board.text_notices + board.remarks + board.timing_notices
     lines += _server_lines(board)
     if board.annotators.ceiling:
         lines.append(f"Ceiling: {board.annotators.ceiling_line}")

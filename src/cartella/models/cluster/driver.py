@@ -125,6 +125,7 @@ class ClusterClient:
     def __init__(self, cluster: Cluster, settings: worker.ClientSettings) -> None:
         self._cluster, self._settings = cluster, settings
         self.load_seconds: float | None = None
+        self.on_this_machine = False
         slots = cluster.on_each(worker.slots, settings)
         # With a request waiting at each worker, no server is idle while a reply travels.
         self.slots = max(sum(slots.values()) + len(slots), 1)

@@ -206,6 +206,11 @@ class Connection:
         return Reply(Status.CONNECTION_LOST, problem=f"{how} ({type(error).__name__})")
 
 
+def check_jobs(jobs: int | None) -> None:
+    if jobs is not None and not 1 <= jobs <= MOST_SLOTS:
+        raise UserError(f"--jobs must be from 1 to {MOST_SLOTS}.")
+
+
 def _key() -> str:
     return os.environ.get(KEY_VARIABLE, "").strip()
 

@@ -72,15 +72,17 @@ def _is_behind(sums: Floats, seen: Sequence[int], finished: Sequence[Floats]) ->
     return bool(gaps.mean() + _critical_values(size)[count] * error < 0)
 
 
+def running_order(entrant: Entrant, size: int) -> list[int]:
+    """The order in which an entrant answers the clusters."""
+    return list(np.random.default_rng(int(fingerprint(entrant), 16)).permutation(size).tolist())
+
+
 def race(entrants: Sequence[Entrant], size: int, measure: Measure) -> dict[Entrant, RaceProgress]:
     """Race the entrants on `size` clusters, and return how far each got that was not withdrawn.
 
     A model's prompts run together, so it loads only twice: for the first batches, and for the rest.
     """
-    orders = {
-        entrant: np.random.default_rng(int(fingerprint(entrant), 16)).permutation(size).tolist()
-        for entrant in entrants
-    }
+    orders = {entrant: running_order(entrant, size) for entrant in entrants}
     firsts = {entrant: measure(entrant, orders[entrant][:FIRST_BATCH]) for entrant in entrants}
     running = {entrant: sums for entrant, sums in firsts.items() if sums is not None}
     finished: list[Floats] = []

@@ -42,8 +42,12 @@ def never_scored(notes: Sequence[Note], codebook: Codebook, task: Task) -> list[
 
 def sample_notes(notes: Sequence[Note], size: int | None) -> list[Note]:
     """A fixed random sample, in file order. A larger one holds every smaller one."""
-    chosen = set(sorted((note.id for note in notes), key=fingerprint)[:size])
-    return [note for note in notes if note.id in chosen]
+    return [notes[at] for at in sorted(sampling_order(notes)[:size])]
+
+
+def sampling_order(notes: Sequence[Note]) -> list[int]:
+    """The positions of the notes, in the order in which a growing sample takes them."""
+    return sorted(range(len(notes)), key=lambda at: fingerprint(notes[at].id))
 
 
 def text_key(text: str) -> str:
