@@ -13,9 +13,12 @@ from speed.interfaces import interfaces
 from speed.lexer import rules
 from speed.model import model, order
 from speed.pages import browser
+from speed.quoted import quoted
+from speed.slots import real_slots, slots
 
-USUAL = (start, overhead, rerun, model, order)
-PARTS = {part.__name__: part for part in (*USUAL, rules, corpus, dataset, browser, interfaces)}
+USUAL = (start, slots, overhead, rerun, corpus, rules, interfaces)
+ON_A_MODEL = (real_slots, quoted, model, order)
+PARTS = {part.__name__: part for part in (*USUAL, dataset, browser, *ON_A_MODEL)}
 
 if __name__ == "__main__":
     if not PARTS.keys() >= set(sys.argv[1:]):

@@ -15,6 +15,7 @@ from cartella.study.gold.notes import Note
 from cartella.study.options import DEFAULT_DOMAIN
 
 TYPO_SHARE, RIGHT_SHARE = 0.2, 0.9
+PRIVATE_GOLD = Path("fixtures", DEFAULT_DOMAIN, "private", "gold.jsonl")
 SERIAL = re.compile(r" #([0-9]+)")
 
 
@@ -41,8 +42,7 @@ def numbered_study(folder: Path, count: int) -> list[Note]:
     init_study(folder)
     keys = ("id", "text", "corrected", "fields")
     rows = (json.dumps({key: getattr(note, key) for key in keys}) for note in notes)
-    gold = folder / "fixtures" / DEFAULT_DOMAIN / "private" / "gold.jsonl"
-    gold.write_text("\n".join(rows), encoding="utf-8")
+    (folder / PRIVATE_GOLD).write_text("\n".join(rows), encoding="utf-8")
     return notes
 
 

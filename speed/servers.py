@@ -1,4 +1,4 @@
-"""Loopback servers that keep the notes' requests: one answers at once, one relays to Ollama."""
+"""Loopback servers that keep the notes' requests: one answers at once, one relays."""
 
 import json
 import threading
@@ -45,10 +45,13 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         body, start = self.rfile.read(int(self.headers["content-length"] or 0)), time.perf_counter()
-        reply = self.server.respond(self.path, body)
+        try:
+            status, reply = 200, self.server.respond(self.path, body)
+        except httpx.HTTPStatusError as refusal:
+            status, reply = refusal.response.status_code, refusal.response.content
         if "/chat" in self.path:
             self.server.chats.append((body, time.perf_counter() - start))
-        self.send_response(200)
+        self.send_response(status)
         self.send_header("content-type", "application/json")
         self.send_header("content-length", str(len(reply)))
         self.end_headers()

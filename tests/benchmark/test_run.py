@@ -156,7 +156,7 @@ def test_the_manuals_own_scorecard_runs_and_can_fail_a_case(bench, study, server
 
 
 def test_time_left_uses_each_kinds_own_pace(monkeypatch):
-    clock = iter([0, 10, 10, 70, 70])
+    clock = iter([0, 10, 70])
     monkeypatch.setattr(time, "monotonic", lambda: next(clock))
     progress = Progress()
     for kind in ("quick", "slow", "unseen"):

@@ -93,8 +93,7 @@ class Timing:
         seconds = [None if bad else a.seconds for a, bad in zip(answers, spoiled, strict=True)]
         busy, batching = False, _batching(answers, sample) if any(batched) else None
         if batching or sum(slowed) > MOST_BUSY_SHARE * asking:
-            # Only a busy machine keeps a note of the sample from being timed again.
-            busy = any(spoiled[at] for at in sample)
+            busy = any(slowed[at] for at in sample)
             sample = [at for at in sample if seconds[at] is not None and not busy]
             kept = {*sample, *(at for at, asks in enumerate(asks_model) if sample and not asks)}
             seconds = [time if at in kept else None for at, time in enumerate(seconds)]

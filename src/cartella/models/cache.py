@@ -115,14 +115,11 @@ class CachedModel:
 
         return ask
 
-    @property
-    def _runs_here(self) -> bool:
-        return self._client is None or self._client.on_this_machine
-
     def _alone(self, send: Callable[[], Reply]) -> Reply:
-        if not (self._timed and self._store):
+        runs_here = self._client is None or self._client.on_this_machine
+        if not (self._timed and self._store and runs_here):
             return send()
-        reply, busy = self._load.watched(send) if self._runs_here else (send(), False)
+        reply, busy = self._load.watched(send)
         return replace(reply, busy=True) if busy else reply
 
     def _batched(self, send: Callable[[], Reply]) -> Reply:
@@ -132,7 +129,7 @@ class CachedModel:
 
     def _timed_again(self, key: str, stored: Reply, send: Callable[[], Reply]) -> Reply:
         """The stored reply with a new time. Its words stay, so that no score moves."""
-        if (self._runs_here and self._load.busy()) or (new := self._alone(send)).transient:
+        if self._load.still_busy() or (new := self._alone(send)).transient:
             return stored
         timed = replace(
             stored,

@@ -16,7 +16,7 @@ from rapidfuzz.distance import Prefix
 from cartella.models.chat import Reply, Request
 
 # The system counts processor time in hundredths of a second, too coarsely for a shorter request.
-SHORTEST_WATCHED = 0.25
+SHORTEST_WATCHED, FRESH_SECONDS = 0.25, 0.02
 # These are shares of the physical cores: all work together, and the work that is not ours.
 SATURATED, OTHERS = 0.9, 0.25
 # A first pause is short, since it is paid often. A second, longer one rules out a passing spike.
@@ -43,10 +43,14 @@ class _ProcessorUse:
         times = psutil.cpu_times()
         return math.fsum(getattr(times, state, 0) for state in ("user", "nice", "system", "steal"))
 
+    @property
+    def age(self) -> float:
+        return time.perf_counter() - self._start
+
     def share(self, *, with_own: bool) -> float:
         used = self._all_programs() - self._all_start
         own = 0 if with_own else time.process_time() - self._own_start
-        return (used - own) / (time.perf_counter() - self._start) / _cores()
+        return (used - own) / self.age / _cores()
 
 
 def machine_is_busy() -> bool:
@@ -66,18 +70,26 @@ class LoadWatch:
     """Watches the requests that are timed on this machine, one at a time."""
 
     def __init__(self) -> None:
-        self._busy, self._paused_at = False, -float(SECONDS_BETWEEN_PAUSES)
+        self._busy, self._paused_at = False, -math.inf
+        self._use: _ProcessorUse | None = None
 
-    def busy(self) -> bool:
+    def still_busy(self) -> bool:
+        """Whether the work that spoiled the last timing goes on."""
+        return self._busy and self._check()
+
+    def _check(self) -> bool:
         if time.monotonic() - self._paused_at >= SECONDS_BETWEEN_PAUSES:
             self._busy, self._paused_at = machine_is_busy(), time.monotonic()
         return self._busy
 
     def watched(self, send: Callable[[], Reply]) -> tuple[Reply, bool]:
         """The reply, and whether it had to compete for the processor."""
-        use, reply = _ProcessorUse(), send()
+        # Reading the system's counters would take as long as a very quick request.
+        if self._use is None or self._use.age > FRESH_SECONDS:
+            self._use = _ProcessorUse()
+        use, reply = self._use, send()
         long_enough = (reply.seconds or 0) >= SHORTEST_WATCHED
-        return reply, long_enough and use.share(with_own=True) >= SATURATED and self.busy()
+        return reply, long_enough and use.share(with_own=True) >= SATURATED and self._check()
 
 
 def too_slow(

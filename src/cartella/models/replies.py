@@ -154,15 +154,15 @@ def read_values(reply: Reply, schema: dict[str, Any]) -> dict[str, FieldValue] |
 
 
 def _values(written: object, fields: dict[str, Any]) -> dict[str, FieldValue]:
-    values: dict[str, FieldValue] = {}
-    for name, value in _object.validate_python(written).items():
-        if cells := _record_cells(fields.get(name, {})):
-            # A model that is told to leave a field empty may write "" or null for a list.
-            records = (_filled_cells(row, cells) for row in _records.validate_python(value or []))
-            values[name] = list(filter(None, records))
-        else:
-            values |= _filled_cells({name: value}, fields)
-    return {name: value for name, value in values.items() if value}
+    given = _object.validate_python(written)
+    lists = {name: cells for name in given if (cells := _record_cells(fields.get(name, {})))}
+    plain = {name: value for name, value in given.items() if name not in lists}
+    values: dict[str, FieldValue] = {**_filled_cells(plain, fields)}
+    for name, cells in lists.items():
+        # A model that is told to leave a field empty may write "" or null for a list.
+        rows = _records.validate_python(given[name] or [])
+        values[name] = list(filter(None, (_filled_cells(row, cells) for row in rows)))
+    return {name: values[name] for name in given if values.get(name)}
 
 
 def _record_cells(field: dict[str, Any]) -> dict[str, Any]:

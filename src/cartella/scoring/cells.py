@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Literal, NamedTuple
 
 from cartella.scoring.counts import Confusion
+from cartella.scoring.memo import remembering_last
 from cartella.scoring.records import match_records
 from cartella.scoring.words import word_counts
 from cartella.study.codebook import Codebook
@@ -78,7 +79,8 @@ def cells_of(name: str, field: Field) -> dict[str, Field]:
     return {cell_name(name, own): cell for own, cell in field.fields.items()} or {name: field}
 
 
-def cell_fields(codebook: Codebook) -> dict[str, Field]:
+@remembering_last
+def cell_fields(codebook: Codebook) -> Mapping[str, Field]:
     """Every kind of cell that the codebook has."""
     cells = (cells_of(name, field).items() for name, field in codebook.fields.items())
     return {name: cell for named in cells for name, cell in named}
@@ -97,17 +99,18 @@ def has_typed_cells(field: Field) -> bool:
     return any(cell.normalised for cell in field.fields.values() or [field])
 
 
+@remembering_last
 def compare_note(note: Note, answer: Answer, codebook: Codebook) -> ComparedNote:
     """Compare the fields that the note is labelled for."""
-    compared = ComparedNote([], {})
+    compared, wanted, found = ComparedNote([], {}), note.texts, answer.texts
     for name, field in codebook.fields.items():
         if name in note.unscored:
             continue
-        gold, given = note.texts.get(name, ""), answer.texts.get(name, "")
+        gold, given = wanted.get(name, ""), found.get(name, "")
         if field.kind.has_records:
             records = compared.lists[name] = _compare_list(name, gold, given, codebook)
             compared.cells.extend(cell for record in records for cell in record.cells)
-        elif name in note.texts or name in answer.texts:
+        elif name in wanted or name in found:
             compared.cells.append(_compare_cell(name, field, gold, given, codebook))
     return compared
 

@@ -112,6 +112,12 @@ def field_metrics(note: Note, answer: Answer, codebook: Codebook) -> dict[str, R
     return ratios
 
 
+def typed_precision(note: Note, answer: Answer, codebook: Codebook) -> Ratio:
+    """`norm_precision` alone."""
+    typed = [cell for cell in compare_note(note, answer, codebook).cells if cell.field.normalised]
+    return _family("norm", typed, 0, *SAME_VALUE)["norm_precision"]
+
+
 def _family(
     prefix: str, cells: list[ComparedCell], blank: int, *agreeing: Outcome
 ) -> dict[str, Ratio]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from cartella.scoring.cells import ComparedCell, cell_fields, compare_note
 from cartella.scoring.counts import Confusion
+from cartella.scoring.memo import remembering_last
 from cartella.scoring.statistics.bootstrap import Ratio
 from cartella.study.codebook import Codebook
 from cartella.study.gold.notes import Note
@@ -16,11 +17,13 @@ TEXT_PRECISION, TEXT_RECALL, TEXT_F1 = "text_precision", "text_recall", "text_f1
 LEAST_TEXT_PRECISION = 0.1
 
 
-def text_fields(codebook: Codebook) -> list[str]:
+@remembering_last
+def text_fields(codebook: Codebook) -> Sequence[str]:
     """The free-text fields, and such cells of lists."""
     return [name for name, field in cell_fields(codebook).items() if field.kind.free_text]
 
 
+@remembering_last
 def mostly_free_text(codebook: Codebook) -> bool:
     """Whether the normalised metrics would leave out more fields than they count."""
     typed = sum(field.normalised for field in cell_fields(codebook).values())

@@ -1,5 +1,6 @@
 """Apply a scorecard to answers."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -129,11 +130,11 @@ class Grader:
         """
         repeats = len(answers) // len(self._notes)
         pairs = list(zip([*self._notes] * repeats, answers, strict=True))
-        rows = [self._measure(note, answer) for note, answer in pairs]
         required = self.scorecard.required if audited else []
-        applied_rows = []
-        if audited:
-            for row, (note, answer) in zip(rows, pairs, strict=True):
+        rows, applied_rows = [], []
+        for note, answer in pairs:
+            rows.append(row := self._measure(note, answer))
+            if audited:
                 applied_row = row
                 if answer.checked:
                     wanted = [*required, *self.reported_as_applied]
@@ -200,6 +201,6 @@ class Grader:
                     f"on {note.where}. It must return {{name: score or (part, whole)}}."
                 ) from None
         for name, (part, whole) in row.items():
-            if not 0 <= part <= whole < float("inf"):
+            if not 0 <= part <= whole < math.inf:
                 raise UserError(f"{self.path}: {name} is outside 0..1 on {note.where}.")
         return row

@@ -9,7 +9,7 @@ from typing import Any
 
 from cartella.scoring.cells import ComparedCell, cell_fields, compare_note
 from cartella.scoring.counts import NO_CASES, Metric
-from cartella.scoring.fields import counts_by_field, field_metrics, states
+from cartella.scoring.fields import counts_by_field, states, typed_precision
 from cartella.scoring.free_text import (
     OVERALL_F1,
     TEXT_F1,
@@ -154,7 +154,7 @@ class ExtractionScoring(TaskScoring):
     def precision(self, note: Note, answer: Answer, codebook: Codebook) -> Ratio:
         if mostly_free_text(codebook):
             return text_metrics(note, answer, codebook)["overall_precision"]
-        return field_metrics(note, answer, codebook)["norm_precision"]
+        return typed_precision(note, answer, codebook)
 
     def errors(self, note: Note, answer: Answer, codebook: Codebook) -> ErrorCounts:
         counted = set(self.fixed_parts(codebook))

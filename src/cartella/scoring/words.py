@@ -5,9 +5,9 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache, lru_cache
+from typing import TYPE_CHECKING
 
 import numpy as np
-from sacrebleu.metrics.bleu import BLEU
 
 from cartella.models.encoder import embed_all
 from cartella.scoring.counts import Confusion, Metric
@@ -17,6 +17,9 @@ from cartella.study.gold.notes import Note
 from cartella.study.roster import EncoderEntry
 from cartella.study.values import DASHES
 from cartella.systems.answer import Answer
+
+if TYPE_CHECKING:
+    from sacrebleu.metrics.bleu import BLEU
 
 BLEU_ORDERS = (1, 2, 3, 4)
 # Each metric of each system asks about the same gold, and many about the same answer.
@@ -81,7 +84,9 @@ def _figures(text: str) -> Counter[str]:
 
 
 @cache
-def _bleu() -> BLEU:
+def _bleu() -> "BLEU":
+    from sacrebleu.metrics.bleu import BLEU
+
     return BLEU(max_ngram_order=max(BLEU_ORDERS), effective_order=True, tokenize="none")
 
 
@@ -94,7 +99,7 @@ def bleu_metrics(note: Note, answer: Answer, _: Codebook) -> dict[str, float]:
     top = bleu.sentence_score(given, [wanted])
     sizes, smoothing = (top.sys_len, top.ref_len), (bleu.smooth_method, bleu.smooth_value)
     scores = {
-        n: BLEU.compute_bleu(top.counts[:n], top.totals[:n], *sizes, *smoothing, True, n).score
+        n: bleu.compute_bleu(top.counts[:n], top.totals[:n], *sizes, *smoothing, True, n).score
         for n in BLEU_ORDERS
     }
     # Rounded, because sacrebleu gives identical texts 100.00000000000004.

@@ -212,6 +212,13 @@ def _setups(board: Board) -> list[tuple[str, ModelSetup]]:
     return list({(name, setup.installed): (name, setup) for name, setup in setups}.values())
 
 
+class _BleuSignature:
+    """Text that loads sacrebleu only in a page that shows it."""
+
+    def __str__(self) -> str:
+        return bleu_signature()
+
+
 class ReportPages:
     """Renders the report's templates, with the study's `reports/` ahead of the packaged ones."""
 
@@ -237,7 +244,7 @@ class ReportPages:
             seconds=lambda value: format(value, seconds_format(value)),
             p_equals=p_equals,
             versions=versions | {name: version(name) for name in LIBRARIES},
-            bleu_signature=bleu_signature(),
+            bleu_signature=_BleuSignature(),
             timed_sample_size=SAMPLE_SIZE,
             draws=DRAWS,
             seed=SEED,

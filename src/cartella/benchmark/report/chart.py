@@ -1,5 +1,6 @@
 """The report's charts: quality against time, and a table's figures with their intervals."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -8,11 +9,13 @@ from matplotlib.ticker import LogLocator, NullLocator, StrMethodFormatter
 
 from cartella.benchmark.report.boards import Board, RankedRow
 from cartella.benchmark.report.table import SECONDS, PaperTable
-from cartella.files.pages.drawing import COLOURS, INK, SvgFigure, canvas, svg_of
+from cartella.files.pages.drawing import COLOURS, INK, SvgFigure, canvas, svg_of, text_width
 from cartella.scoring.statistics.bootstrap import Estimate
 
 NUMBERED = 9
 LABEL_HEIGHT = 0.045
+# Of a table's chart, in inches.
+WIDTH, BELOW_AXES, MARGIN = 9, 0.5, 0.08
 
 
 def quality_against_time(board: Board) -> SvgFigure | None:
@@ -82,23 +85,44 @@ def interval_chart(board: Board, table: PaperTable) -> SvgFigure | None:
         return None
     placed = [(group, line) for group, lines in enumerate(table.groups) for line in lines]
     heights = [-(at + 0.6 * group) for at, (group, _) in enumerate(placed)]
-    with canvas(f"{board.slug} {table.key}", 9, 0.75 - 0.2 * (heights[-1] - 1)) as figure:
-        scores, times = figure.subplots(1, 2, width_ratios=[3, 2])
+    names = [" · ".join(str(line[n]) for n in table.labels if line[n]) for _, line in placed]
+    height = BELOW_AXES + MARGIN - 0.2 * (heights[-1] - 1.4)
+    with canvas(f"{board.slug} {table.key}", WIDTH, height) as figure:
+        # A large report has dozens of these, and a layout engine would draw each one twice.
+        figure.set_layout_engine("none")
+        left = text_width(names) + 2 * MARGIN
+        figure.set_figwidth(width := max(WIDTH, 2 * left))
+        edges = {"left": left / width, "right": 1 - 3 * MARGIN / width, "wspace": 0.08}
+        edges |= {"bottom": BELOW_AXES / height, "top": 1 - MARGIN / height}
+        scores, times = figure.subplots(1, 2, width_ratios=[3, 2], gridspec_kw=edges)
+        colours = [COLOURS[group % len(COLOURS)] for group, _ in placed]
         for axes, column in ((scores, board.evaluation.headline), (times, SECONDS)):
-            for (group, line), y in zip(placed, heights, strict=True):
-                if isinstance(cell := line[column], Estimate) and cell.value is not None:
-                    limits = [cell.value] * 2 if cell.low is None else [cell.low, cell.high]
-                    style = {"color": COLOURS[group % len(COLOURS)], "markevery": [2], "ms": 5}
-                    axes.plot([*limits, cell.value], [y] * 3, "o-", linewidth=1.3, **style)
-            axes.set_ylim(heights[-1] - 0.7, 0.7)
-        names = [" · ".join(str(line[n]) for n in table.labels if line[n]) for _, line in placed]
-        scores.set_yticks(heights, names)
+            _draw_intervals(axes, [line[column] for _, line in placed], heights, colours)
+        beside = scores.get_yaxis_transform()
+        for name, y in zip(names, heights, strict=True):
+            scores.text(-0.015, y, name, transform=beside, ha="right", va="center_baseline")
         scores.set_xlabel(board.evaluation.headline)
-        times.set_yticks([])
-        times.set_visible(bool(times.lines))
-        if times.lines:
+        if times.get_visible():
             _time_axis(times, most_ticks=5)
         return SvgFigure(svg_of(figure))
+
+
+def _draw_intervals(
+    axes: Axes, cells: Sequence[object], heights: Sequence[float], colours: Sequence[str]
+) -> None:
+    points = [
+        (cell.value, *(cell.value if end is None else end for end in (cell.low, cell.high)), y, ink)
+        for cell, y, ink in zip(cells, heights, colours, strict=True)
+        if isinstance(cell, Estimate) and cell.value is not None
+    ]
+    axes.set_visible(bool(points))
+    if points:
+        values, lows, highs, ys, inks = zip(*points, strict=True)
+        axes.hlines(heights, 0, 1, INK, lw=0.8, alpha=0.12, transform=axes.get_yaxis_transform())
+        axes.ignore_existing_data_limits = True
+        axes.hlines(ys, lows, highs, inks, linewidth=1.3)
+        axes.scatter(values, ys, 25, inks, zorder=3)
+    axes.set(ylim=(heights[-1] - 0.7, 0.7), yticks=[])
 
 
 def _time_axis(axes: Axes, most_ticks: int) -> None:

@@ -3,7 +3,7 @@
 import io
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -11,11 +11,14 @@ from typing import Any
 import matplotlib as mpl
 from markupsafe import Markup, escape
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.textpath import text_to_path
 
 # Okabe and Ito's colour-blind palette, with a grey and a violet; all read on both backgrounds.
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#8a63d2", "#7f8c8d"]
 # Almost black, and unlike any other colour, so that a page can swap it for its text's colour.
 INK = "#010203"
+POINTS_PER_INCH = 72
 STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "text.parse_math": False,
@@ -56,6 +59,12 @@ def canvas(name: str, width: float, height: float) -> Iterator[Figure]:
     """An empty figure in the pages' style. `name` keeps its ids apart from other figures'."""
     with mpl.rc_context(STYLE | {"svg.hashsalt": name}):
         yield Figure(figsize=(width, height), layout="constrained")
+
+
+def text_width(texts: Iterable[str]) -> float:
+    """The width of the widest text, in inches. Call it inside `canvas`."""
+    measure, font = text_to_path.get_text_width_height_descent, FontProperties()
+    return max(float(measure(text, font, ismath=False)[0]) for text in texts) / POINTS_PER_INCH
 
 
 def svg_of(figure: Figure) -> str:
