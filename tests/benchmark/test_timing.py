@@ -208,7 +208,7 @@ def test_a_reply_on_a_busy_machine_is_timed_again_once_that_is_quiet(tmp_path, m
         monkeypatch.setattr(load._ProcessorUse, "share", lambda _, with_own: with_own or others)
         model = CachedModel(store, InstalledModel("m", "d", "1"), client)
         for _ in range(times):
-            reply = model.asker(REQUEST)(REQUEST, Sending.SAMPLED)
+            reply = model.asker(REQUEST)(REQUEST, Sending.RETIMED)
         return reply.content, reply.seconds, reply.busy
 
     monkeypatch.setattr(load, "PAUSES", (0, 0))

@@ -48,8 +48,9 @@ def test_the_benchmark_goes_model_by_model_on_every_server(pair, bench, study, s
         loads = [event for event in standin.events if event[0] != "warm"]
         assert loads == [(kind, tag) for tag in tags for kind in ("load", "unload")]
     line = figures(study, "norm_f1")["gemma3-12b", "basic"]
-    # Two workers on one machine: their times must not be ranked with serial ones.
-    assert (float(line["value"]), line["hardware"].endswith("2 at once")) == (1, True)
+    assert float(line["value"]) == 1
+    # Two workers on one machine slow each other down, so only the notes that went alone count.
+    assert figures(study, "seconds_per_note")["gemma3-12b", "basic"]["notes_timed"] == "8"
     assert server.seen == []
 
 

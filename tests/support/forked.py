@@ -22,6 +22,9 @@ FORKS.set_forkserver_preload(
         "cartella.benchmark.choice.freeze",
         "cartella.corpus",
         "cartella.benchmark.report.build",
+        "cartella.benchmark.report.chart",
+        "matplotlib.backends.backend_svg",
+        "sacrebleu",
         "cartella.labelling.web.server",
         "cartella.labelling.annotate.workspace",
     ]

@@ -299,6 +299,7 @@ class Evaluation:
             return None
         if not (
             stored.scoring_hash == self._scoring_hash
+            and not stored.timing.unfinished
             and stored.requests_hash == self.requests_hash(system)
             and stored.replies_hash == replies
             and stored.setup.installed == installed

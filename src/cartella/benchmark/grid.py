@@ -1,10 +1,9 @@
 """One run of the grid: plan it, then run its cases model by model."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from itertools import starmap
 from statistics import fmean
 
 from cartella.benchmark.asking import CaseAsker
@@ -44,7 +43,7 @@ class _CasePlan:
     sample: list[Question]
     """The questions that are timed alone, however many slots the server has."""
     replies_hash: str | None
-    """A hash of the replies to those requests, if the store has all of them and their times."""
+    """A hash of the replies to those requests, if the store has them all."""
 
 
 class Grid:
@@ -88,7 +87,7 @@ class Grid:
             requests = [system.requests(*question) for question in questions]
             asks_model = list(map(bool, requests))
             sample = [questions[at] for at in timed_sample(evaluation.sampling_order, asks_model)]
-            replies, lacking = self._stored(case, zip(questions, requests, strict=True), sample)
+            replies, lacking = self._stored(case, zip(questions, requests, strict=True))
             for key in lacking.keys() - counted:
                 self.progress.expect(_kind(case, sampled=lacking[key][0] in sample), 1)
             counted.update(lacking)
@@ -108,17 +107,15 @@ class Grid:
         self,
         case: GridCase,
         planned: Iterable[tuple[Question, list[Request]]],
-        sample: list[Question],
     ) -> tuple[list[Reply], dict[str, tuple[Question, Request]]]:
-        """The replies that need not be asked for again, and the other requests by their keys."""
+        """The stored replies, and by their keys the requests that have none."""
         cache, replies, lacking = self._cache(case), [], {}
         checked = cache.pace_check(self.system(case).warm_up)
         for question, requests in planned:
             for request in requests:
                 key = cache.key(request)
-                reply = (stored := cache.cached(request, key)) and checked(request, stored)
-                if reply and not (reply.lacks_time and question in sample):
-                    replies.append(unwrapped(request, reply))
+                if reply := cache.cached(request, key):
+                    replies.append(unwrapped(request, checked(request, reply)))
                 else:
                     lacking[key] = question, request
         return replies, lacking
@@ -199,14 +196,25 @@ class Grid:
         """Answer the case's notes, and save the graded result."""
         asker, questions = self.asker(case, model), self.evaluations[case.task].questions
         answers: dict[Question, Answer] = {}
-        with asker.answers(questions) as answered:
-            # Of two equal notes, the second finds the reply of the first in the store.
-            drive(starmap(answers.setdefault, self.tracked(case, model, answered)), len(questions))
-        return self.finish(case, model, asker.compared(answers, questions))
 
-    def finish(self, case: GridCase, model: CachedModel, answers: Sequence[Answer]) -> Result:
+        def answering(answered: Iterable[tuple[Question, Answer]]) -> Generator[Answer]:
+            for question, answer in self.tracked(case, model, answered):
+                # Of two equal notes, the second finds the reply of the first in the store.
+                yield answers.setdefault(question, answer)
+            for question, answer in asker.revisited(dict(answers)):
+                answers[question] = answer
+                yield answer
+
+        with asker.answers(questions) as answered, closing(answering(answered)) as pending:
+            drive(pending, len(questions))
+        return self.finish(case, model, answers)
+
+    def finish(
+        self, case: GridCase, model: CachedModel, answered: Mapping[Question, Answer]
+    ) -> Result:
         """Grade the answers to all of the case's questions, and save the result."""
         evaluation, system = self.evaluations[case.task], self.system(case)
+        answers = [answered[question] for question in evaluation.questions]
         result = evaluation.grade(case.model, model.installed, system, answers, model.load_seconds)
         return evaluation.save(result)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from statistics import fmean
 
+from cartella.models.chat import Reply
 from cartella.scoring.statistics.bootstrap import Estimate, Ratio, estimate_mean
 from cartella.systems.answer import Answer
 
@@ -16,6 +17,14 @@ MOST_BUSY_SHARE = 0.2
 def timed_sample(order: Iterable[int], asks_model: Sequence[bool]) -> list[int]:
     """The positions of the notes that are always timed alone: the first that ask the model."""
     return list(islice((at for at in order if asks_model[at]), SAMPLE_SIZE))
+
+
+def only_sample_counts(answers: Sequence[Answer]) -> bool:
+    """Whether the other notes' times are missing, or cannot be trusted."""
+    asking = [answer.replies for answer in answers if answer.replies]
+    slowed = sum(any(reply.busy for reply in replies) for replies in asking)
+    batched = any(reply.batched for replies in asking for reply in replies)
+    return batched or slowed > MOST_BUSY_SHARE * len(asking)
 
 
 def time_ratios(seconds: Sequence[float | None]) -> list[Ratio]:
@@ -56,6 +65,8 @@ class Timing:
     """How many notes each of the sample stands for."""
     busy: bool = False
     """Whether it has no time at all, because the machine was busy."""
+    unfinished: bool = False
+    """Whether a note of the sample is still to be timed again."""
     batching: Batching | None = None
 
     @property
@@ -86,20 +97,18 @@ class Timing:
     ) -> "Timing":
         """`order` is the one in which `timed_sample` takes the notes."""
         asks_model = [bool(answer.replies) for answer in answers]
-        sample, asking = timed_sample(order, asks_model), sum(asks_model)
-        batched = [any(reply.batched for reply in answer.replies) for answer in answers]
-        slowed = [any(reply.busy for reply in answer.replies) for answer in answers]
-        spoiled = [together or slow for together, slow in zip(batched, slowed, strict=True)]
-        seconds = [None if bad else a.seconds for a, bad in zip(answers, spoiled, strict=True)]
-        busy, batching = False, _batching(answers, sample) if any(batched) else None
-        if batching or sum(slowed) > MOST_BUSY_SHARE * asking:
-            busy = any(slowed[at] for at in sample)
-            sample = [at for at in sample if seconds[at] is not None and not busy]
+        sample = timed_sample(order, asks_model) if only_sample_counts(answers) else []
+        of_sample = [reply for at in sample for reply in answers[at].replies]
+        busy = any(reply.busy for reply in of_sample)
+        seconds = [
+            None if any(reply.lacks_time for reply in answer.replies) else answer.seconds
+            for answer in answers
+        ]
+        if sample:
+            sample = [] if busy else [at for at in sample if seconds[at] is not None]
             kept = {*sample, *(at for at, asks in enumerate(asks_model) if sample and not asks)}
             seconds = [time if at in kept else None for at, time in enumerate(seconds)]
-        else:
-            sample = []
-        weight = asking / len(sample) if sample else 1
+        weight = sum(asks_model) / len(sample) if sample else 1
         hardware = {
             reply.hardware
             for answer in answers
@@ -114,7 +123,8 @@ class Timing:
             sample=sample,
             weight=weight,
             busy=busy,
-            batching=batching,
+            unfinished=any(reply.lacks_time for reply in of_sample),
+            batching=_batching(answers, of_sample),
         )
 
 
@@ -125,8 +135,10 @@ def _weighted(seconds: Sequence[float | None], sample: Sequence[int], weight: fl
     return counts
 
 
-def _batching(answers: Sequence[Answer], sample: Sequence[int]) -> Batching:
+def _batching(answers: Sequence[Answer], of_sample: Sequence[Reply]) -> Batching | None:
     replies = [reply for answer in answers for reply in answer.replies]
+    if not (slots := max((reply.concurrency for reply in replies if reply.batched), default=0)):
+        return None
     asking = [answer for answer in answers if answer.replies]
     shares = [
         sum(reply.batch_seconds or 0 for reply in answer.replies)
@@ -134,11 +146,9 @@ def _batching(answers: Sequence[Answer], sample: Sequence[int]) -> Batching:
         if all(reply.batch_seconds is not None for reply in answer.replies)
     ]
     # A batch leaves no pause in which to see other work, so the sample speaks for it.
-    sampled = (reply for at in sample for reply in answers[at].replies)
     seconds = None
-    if shares and not any(reply.busy or reply.timed_again for reply in sampled):
+    if shares and not any(reply.busy or reply.timed_again for reply in of_sample):
         without_model = sum(answer.seconds or 0 for answer in answers if not answer.replies)
         seconds = (fmean(shares) * len(asking) + without_model) / len(answers)
     compared = [reply.changed_in_batch for reply in replies if reply.changed_in_batch is not None]
-    slots = max(reply.concurrency for reply in replies if reply.batched)
     return Batching(slots, seconds, len(compared), sum(compared))

@@ -22,8 +22,8 @@ class Sending(Enum):
     """How a request is sent, which decides what its time means."""
 
     ALONE = auto()
-    SAMPLED = auto()
-    """Alone, and even if its reply is stored, when that has no time to rank by."""
+    RETIMED = auto()
+    """Alone, only to time a stored reply that has no time to rank by."""
     BATCHED = auto()
     """While others fill the server's slots."""
     COMPARED = auto()
@@ -57,6 +57,10 @@ class CachedModel:
     @property
     def slots(self) -> int:
         return self._client.slots if self._client else 1
+
+    @property
+    def batches(self) -> bool:
+        return bool(self._client and self._client.batches)
 
     @property
     def load_seconds(self) -> float | None:
@@ -107,7 +111,7 @@ class CachedModel:
                 measured = self._batched if sending is Sending.BATCHED else self._alone
                 return checked(request, self._keep(key, request, measured(call)))
             known_good, stored = [request], checked(request, stored)
-            if sending is Sending.SAMPLED and stored.lacks_time:
+            if sending is Sending.RETIMED and stored.lacks_time:
                 return self._timed_again(key, stored, call)
             if sending is Sending.COMPARED and stored.changed_in_batch is None:
                 return self._compared(key, stored, call)

@@ -28,6 +28,8 @@ class ModelClient(Protocol):
     """How many threads keep it busy."""
     load_seconds: float | None
     on_this_machine: bool
+    batches: bool
+    """Whether one server may get several requests at once."""
 
     def send(self, request: Request, warm_up: Request, known_good: Sequence[Request]) -> Reply:
         """`warm_up` is the case's prompt with no note in it: a new one starts a new case.
@@ -65,7 +67,7 @@ class RetryingClient:
     def __init__(
         self, server: Server, model: InstalledModel, limits: RequestLimits, window: int, slots: int
     ) -> None:
-        self.slots, self.on_this_machine = slots, server.address.loopback
+        self.slots, self.batches, self.on_this_machine = slots, slots > 1, server.address.loopback
         self.load_seconds: float | None = None
         self._server, self._model, self._limits, self._window = server, model, limits, window
         self._hardware = ""

@@ -103,7 +103,7 @@ class _BatchRunner:
         batch = [(at, note) for at, key in enumerate(clusters) for note in self.clusters[key]]
         outcome.answered[entrant] += len(batch)
         if outcome.answered[entrant] == outcome.notes:
-            whole = asker.compared(answers, evaluation.questions)
+            whole = answers | dict(asker.revisited(answers))
             outcome.finished[entrant] = self._grid.finish(cell, model, whole)
         scored = [(note, answers[note.text, 0]) for _, note in batch]
         return cluster_sums([evaluation.grader.merit_counts(scored)], [at for at, _ in batch])[:, 0]

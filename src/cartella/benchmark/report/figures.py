@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
 from cartella.benchmark.report.boards import Board, RankedRow
+from cartella.benchmark.timing import Timing
 from cartella.models.chat import ReplyQuirk
 from cartella.scoring.statistics.bootstrap import Estimate, Ratio
 
@@ -16,6 +17,7 @@ LEADERBOARD_COLUMNS = (
     *("in_code_fence", "in_thinking", "notes_timed", "busy", "slots", "notes_per_minute"),
     *("replies_compared", "replies_changed"),
 )
+TIME = "seconds_per_note"
 LeaderboardRow = dict[str, str | int | float | bool | None]
 
 
@@ -29,6 +31,8 @@ def leaderboard_rows(boards: Sequence[Board]) -> list[LeaderboardRow]:
                 part, whole = map(math.fsum, zip(*counts, strict=True))
                 cells = configuration | asdict(estimate)
                 cells |= {"metric": metric, "part": part, "whole": whole}
+                if metric == TIME:
+                    cells |= _timing_cells(row.result.timing)
                 cells = {name: cell for name, cell in cells.items() if cell != ""}
                 rows.append({name: cells.get(name) for name in LEADERBOARD_COLUMNS})
     return rows
@@ -41,13 +45,12 @@ def _measures(row: RankedRow) -> Iterator[tuple[str, Estimate, list[Ratio]]]:
         yield name, estimate, grades.counts[name]
     yield "failure_rate", grades.failure_rate, [(grades.failed, result.answers)]
     if result.setup:
-        yield "seconds_per_note", result.timing.per_note, result.timing.counts
+        yield TIME, result.timing.per_note, result.timing.counts
 
 
 def _configuration_cells(board: Board, row: RankedRow) -> LeaderboardRow:
     """The cells that are the same for all of a configuration's metrics."""
     result, setup, scope = row.result, row.result.setup, board.scope
-    batching = result.timing.batching
     return {
         "domain": scope.domain,
         "task": str(scope.task),
@@ -74,10 +77,13 @@ def _configuration_cells(board: Board, row: RankedRow) -> LeaderboardRow:
         "unseen_by": " ".join(scope.unseen_by),
         "in_code_fence": result.quirks.get(ReplyQuirk.IN_CODE_FENCE, 0),
         "in_thinking": result.quirks.get(ReplyQuirk.IN_THINKING, 0),
-        "notes_timed": len(result.timing.measured) if setup else None,
-        "busy": result.timing.busy,
-        "slots": batching.slots if batching else None,
-        "notes_per_minute": batching.notes_per_minute if batching else None,
-        "replies_compared": batching.compared if batching else None,
-        "replies_changed": batching.changed if batching else None,
     }
+
+
+def _timing_cells(timing: Timing) -> LeaderboardRow:
+    """The cells that only the line of `seconds_per_note` has."""
+    cells: LeaderboardRow = {"notes_timed": len(timing.measured), "busy": timing.busy}
+    if batching := timing.batching:
+        cells |= {"slots": batching.slots, "notes_per_minute": batching.notes_per_minute}
+        cells |= {"replies_compared": batching.compared, "replies_changed": batching.changed}
+    return cells

@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import closing, contextmanager, suppress
-from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar, cast
 
@@ -125,11 +124,10 @@ class ClusterClient:
     def __init__(self, cluster: Cluster, settings: worker.ClientSettings) -> None:
         self._cluster, self._settings = cluster, settings
         self.load_seconds: float | None = None
-        self.on_this_machine = False
         slots = cluster.on_each(worker.slots, settings)
         # With a request waiting at each worker, no server is idle while a reply travels.
         self.slots = max(sum(slots.values()) + len(slots), 1)
-        self._hosts = [get_address_host(address) for address in slots]
+        self.batches, self.on_this_machine = max(slots.values(), default=1) > 1, False
 
     def send(self, request: Request, warm_up: Request, known_good: Sequence[Request]) -> Reply:
         try:
@@ -137,10 +135,7 @@ class ClusterClient:
         except KilledWorker:
             return Reply(Status.CONNECTION_LOST, problem="several workers died on one note")
         self.load_seconds = self.load_seconds or answered.load_seconds
-        # Workers on one machine, or with one server, slow each other down.
-        neighbours = self._hosts.count(get_address_host(answered.worker))
-        sharing = len(self._hosts) if answered.shared else neighbours
-        return replace(answered.reply, concurrency=answered.reply.concurrency * max(sharing, 1))
+        return answered.reply
 
     def close(self) -> None:
         with suppress(UserError):

@@ -35,9 +35,6 @@ class ClientSettings:
 class WorkerReply:
     reply: Reply
     load_seconds: float | None
-    worker: str
-    shared: bool
-    """Whether its server is on another machine, and so is every worker's."""
 
 
 class WorkerError(Exception):
@@ -141,8 +138,7 @@ def send(
     plugin = _plugin()
     client = plugin.client(settings)
     reply = client.send(request, warm_up, known_good)
-    remote = not plugin.executor().server.address.loopback
-    return WorkerReply(reply, client.load_seconds, get_worker().address, remote)
+    return WorkerReply(reply, client.load_seconds)
 
 
 def release() -> None:
