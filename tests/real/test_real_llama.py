@@ -107,6 +107,21 @@ def test_from_gold_to_leaderboard_to_apply_and_from_the_cache_after_a_restart(se
     assert answer.fields.get("pH", "") == chosen in ("7.21", "7.35", "")
 
 
+def test_a_sample_is_timed_alone_and_the_rest_share_the_slots(serve, tmp_path):
+    init_study(tmp_path)
+    edit(tmp_path / "fixtures/models.toml", "seed = 1", "seed = 1\nnum_predict = 2")
+    (tmp_path / "prompts/correction/bare.j2").write_text("{{ note }}")
+    notes = [{"id": str(n), "text": f"ps {n}", "corrected": f"parto {n}"} for n in range(16)]
+    write_jsonl(tmp_path / "fixtures/obstetrics/private/gold.jsonl", notes)
+    with serve("-c", "1024", "-np", "4") as url:
+        options = [f"--host={url}", f"--model={TAG}", "--prompt=bare", "-m", "correction"]
+        done = subprocess.run([*PYTEST, *options], cwd=tmp_path, capture_output=True, text=True)
+    assert "the rest went 4 at a time" in done.stdout, done.stdout + done.stderr
+    timing = figures(tmp_path, "seconds_per_note")["smollm2-135m", "bare"]
+    assert (timing["slots"], timing["replies_compared"], len(replies(tmp_path))) == ("4", "8", 16)
+    assert timing["notes_timed"] == ("0" if timing["busy"] == "True" else "8")
+
+
 @pytest.mark.parametrize("in_reach", [True, False], ids=["file in reach", "file out of reach"])
 def test_new_weights_at_the_old_path_are_asked_again(serve, gguf, tmp_path, monkeypatch, in_reach):
     def cached():

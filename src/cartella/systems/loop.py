@@ -1,4 +1,4 @@
-"""Put notes to a system. The benchmark, the race, `apply` and the report all do it here."""
+"""Put notes to a system, several at a time, or replay its stored replies."""
 
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
