@@ -144,6 +144,7 @@ class Prompts:
         # Jinja's own `tojson` is for HTML: it would show the model escapes for `ì` and `'`.
         self._jinja.filters["json"] = partial(json.dumps, ensure_ascii=False)
         self._jinja.filters["as_reply"] = as_reply
+        self._parse = cache(self._jinja.parse)
         self._render_cached = lru_cache(CACHED_RENDERINGS)(self._render)
         self._shared_turns = cache(self._turns_for_any_note)
         self.settings = cache(self._settings)
@@ -185,7 +186,7 @@ class Prompts:
     def _turns_for_any_note(self, name: str) -> Turns | None:
         """The prompt around a SLOT, or None if more than that depends on the note."""
         self.settings(name)  # names the line of any mistake, which parsing alone would not
-        templates = map(self._jinja.parse, self.sources(name).values())
+        templates = map(self._parse, self.sources(name).values())
         return self._render(name, SLOT) if all(map(only_pastes_note, templates)) else None
 
     def _render(self, name: str, note: str, **shown: object) -> Turns:
@@ -226,7 +227,7 @@ class Prompts:
         while waiting:
             if (template := waiting.pop()) not in sources and (source := self._source(template)):
                 sources[template] = source[0]
-                included = jinja2.meta.find_referenced_templates(self._jinja.parse(source[0]))
+                included = jinja2.meta.find_referenced_templates(self._parse(source[0]))
                 waiting += filter(None, included)
         return sources
 
@@ -244,7 +245,7 @@ class Prompts:
         self.messages(name, STAND_IN)
         declared = {
             node.target.name: getattr(node.node, "value", None)
-            for node in self._jinja.parse(read_text(self.files[name])).body
+            for node in self._parse(read_text(self.files[name])).body
             if isinstance(node, jinja2.nodes.Assign) and isinstance(node.target, jinja2.nodes.Name)
             if node.target.name in PromptSettings.model_fields
         }

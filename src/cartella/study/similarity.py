@@ -43,10 +43,11 @@ class TextIndex:
         """The position of every text, the nearest first. Of two as near, the earlier."""
         import numpy as np
 
-        nearness = np.zeros(self._size)
-        for gram, times in _grams(text).items():
-            if gram in self._postings:
-                rows, values = self._postings[gram]
-                nearness[rows] += times * values
+        grams = {gram: times for gram, times in _grams(text).items() if gram in self._postings}
+        if not grams:
+            return list(range(self._size))
+        rows, values = zip(*(self._postings[gram] for gram in grams), strict=True)
+        times = np.repeat(list(grams.values()), list(map(len, rows)))
+        nearness = np.bincount(np.concatenate(rows), times * np.concatenate(values), self._size)
         order: list[int] = np.argsort(-nearness.round(DECIMALS), kind="stable").tolist()
         return order
