@@ -1,6 +1,7 @@
 """`cartella learn` as a user runs it: what it may learn from, and how its system is then scored."""
 
 import json
+import pickle
 import random
 import re
 import shutil
@@ -13,6 +14,7 @@ from helpers import SECRET, edit, figures, in_process, write_jsonl
 
 import cartella
 from cartella.errors import UserError
+from cartella.labelling.learn import fitting
 from cartella.labelling.learn.curve import CurvePoint, expected_gain
 from cartella.study.folder import init_study
 from cartella.study.gold.notes import Note
@@ -128,6 +130,29 @@ def test_it_is_raced_frozen_and_applied_until_it_is_learnt_again(study, monkeypa
     learn("--replace")
     with pytest.raises(UserError, match="but was frozen with"):
         in_process("apply", "extraction", GOLD, "-o", "again.jsonl", DOMAIN)
+
+
+@pytest.mark.parametrize("task", ["correction", "extraction", "ner"])
+def test_workers_learn_the_same_system_in_whatever_order_they_end(study, monkeypatch, task):
+    def all_in_workers(_, same_work, items, jobs):
+        for at, item in reversed(list(enumerate(items))):
+            work, sent = pickle.loads(pickle.dumps((same_work, item)))
+            yield at, work(sent)
+
+    def labelled(note):
+        text = note["text"]
+        span = {"start": text.index("zq"), "end": len(text), "label": "punteggio"}
+        return note | {"corrected": text.replace("zq", "punteggio"), "spans": [span]}
+
+    def learnt(name, *args):
+        said = in_process("learn", task, DOMAIN, "--no-augment", f"--name={name}", *args).stdout
+        return re.findall("Cross-validated.*|Learning curve: .*", said), card(name)["digest"]
+
+    write_jsonl(GOLD, map(labelled, DEV[::4]))
+    lines, digest = learnt("alone", "--jobs=1")
+    monkeypatch.setattr(fitting, "on_cores", all_in_workers)
+    assert learnt("shared") == (lines, digest)
+    assert len(lines) == 2
 
 
 def test_a_field_that_it_never_learnt_is_named_whenever_a_table_is_made(study):

@@ -52,6 +52,9 @@ def learn(
     augment: Annotated[bool, option("Also learn from altered copies of the notes.")] = True,
     seed: Annotated[int, option("Of the folds and the copies.", min=0, max=MAX_SEED)] = 0,
     replace: Annotated[bool, flag("--replace", "Replace a system of this name.")] = False,
+    jobs: Annotated[
+        int | None, option("For quick: processes at once. Default: the cores.", "N", min=1)
+    ] = None,
     base: Annotated[
         str, option("For lora: a model on Hugging Face, or its folder.", "MODEL")
     ] = DEFAULT_BASE,
@@ -106,6 +109,7 @@ def learn(
         seed=seed,
         augment=augment,
         replace=replace,
+        jobs=jobs,
         teacher=taught,
         lora=lora,
     )

@@ -38,6 +38,10 @@ class Lessons:
     def seen(self) -> SeenNotes:
         return SeenNotes.of(self.notes) | self.seen_by_teacher
 
+    @property
+    def teacher_saw_gold(self) -> bool:
+        return any(map(self.seen_by_teacher.saw, self.gold))
+
     def among(self, notes: list[Note]) -> "Lessons":
         kept = set(map(id, notes))
         gold, taught = ([n for n in part if id(n) in kept] for part in (self.gold, self.taught))

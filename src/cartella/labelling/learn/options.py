@@ -36,5 +36,6 @@ class LearningOptions:
     seed: int = 0
     augment: bool = True
     replace: bool = False
+    jobs: int | None = None
     teacher: TeacherOptions | None = None
     lora: LoraOptions = LoraOptions()

@@ -3,12 +3,14 @@
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import cycle
 from statistics import fmean
 
 from cartella.files.privacy import OWNER_ONLY
 from cartella.files.text import write_text
 from cartella.files.wording import counted, listed
 from cartella.labelling.learn.curve import SHARES, CurvePoint, curve_line
+from cartella.labelling.learn.fitting import Fitter
 from cartella.labelling.learn.lessons import FEWEST_PATIENTS, Lessons
 from cartella.labelling.learn.options import LearningOptions
 from cartella.scoring.grader import Grader, Grades
@@ -45,9 +47,10 @@ class QuickTraining:
         say, learner = self._console.say, self._learner
         for remark in learner.check(lessons.notes):
             say(remark)
-        folds = self._cross_validate(lessons)
+        fitter = Fitter(learner, self._options, draft.folder)
         self._console.show("Learning from all the notes")
-        model = learner.fit(lessons.gold, lessons.taught)
+        model = fitter.fit(lessons)
+        folds, *smaller = self._cross_validate(lessons, fitter)
         enough = len(lessons.gold) >= FEWEST_TO_CALIBRATE
         trials = [(f.model, f.held_out.gold if enough else f.held_out.notes) for f in folds]
         self._console.show("Calibrating")
@@ -71,21 +74,23 @@ class QuickTraining:
             folds=len(folds),
             teacher=lessons.teacher,
             teacher_notes=len(lessons.taught),
-            validation_f1=self._report(lessons, folds),
+            validation_f1=self._report(lessons, folds, smaller),
         )
         if offer := model.offer:
             write_text(draft.folder / offer.file_name, offer.text, OWNER_ONLY)
             folder = self._study.trained_dir(self._options.domain) / self._options.name
             say(f"{offer.summary}: {self._study.relative(folder / offer.file_name)}")
 
-    def _cross_validate(self, lessons: Lessons) -> list[Fold]:
-        parts, folds = folds_by_patient(lessons.notes, FOLDS, self._options.seed), []
-        for number, held_out in enumerate(parts, start=1):
-            self._console.show(f"Learning fold {number} of {len(parts)}")
-            training = lessons.among(apart_from(lessons.notes, held_out))
-            model = self._learner.fit(training.gold, training.taught)
-            folds.append(Fold(training, lessons.among(held_out), model))
-        return folds
+    def _cross_validate(self, lessons: Lessons, fitter: Fitter) -> list[list[Fold]]:
+        """The folds. For a learning curve, they come again with each of SHARES of their notes."""
+        parts = folds_by_patient(lessons.notes, FOLDS, self._options.seed)
+        whole = [lessons.among(apart_from(lessons.notes, held_out)) for held_out in parts]
+        trainings = list(whole)
+        for share in SHARES if _has_curve(lessons) else ():
+            trainings += [Lessons(self._some_patients(each.gold, share)) for each in whole]
+        models = fitter.fit_each(trainings, self._console.show)
+        folds = list(map(Fold, trainings, cycle(map(lessons.among, parts)), models))
+        return [folds[at : at + len(parts)] for at in range(0, len(folds), len(parts))]
 
     def _grade(self, trials: Sequence[Trial]) -> Grades:
         notes = [note for _, held_out in trials for note in held_out]
@@ -94,7 +99,9 @@ class QuickTraining:
         self._headline = grader.scorecard.headline
         return grader.grade(answers)
 
-    def _report(self, lessons: Lessons, folds: Sequence[Fold]) -> float | None:
+    def _report(
+        self, lessons: Lessons, folds: Sequence[Fold], smaller: Sequence[Sequence[Fold]]
+    ) -> float | None:
         """Say how the folds did. It returns their score on the gold, if that is an honest one."""
         say = self._console.say
         if lessons.taught:
@@ -103,7 +110,7 @@ class QuickTraining:
             say(f"Against the teacher's labels, on notes held out: {agreement}. That is no score.")
         if not lessons.gold:
             return None
-        if any(map(lessons.seen_by_teacher.saw, lessons.gold)):
+        if lessons.teacher_saw_gold:
             say("The teacher has seen dev notes, so only other notes can score its student.")
             return None
         grades = self._grade([(fold.model, fold.held_out.gold) for fold in folds])
@@ -121,18 +128,17 @@ class QuickTraining:
         if worst:
             say(f"Most mistakes: {listed(worst, WEAKEST_SHOWN)}.")
         score = grades.value(self._headline)
-        if not lessons.taught and len(set(clusters(lessons.gold))) >= 2 * FEWEST_PATIENTS:
+        if smaller:
             size = fmean(len(fold.training.gold) for fold in folds)
-            points = [*(self._point(folds, share) for share in SHARES), CurvePoint(size, score)]
+            points = [*map(self._point, smaller), CurvePoint(size, score)]
             say(curve_line(points, len(lessons.gold)))
         return score
 
-    def _point(self, folds: Sequence[Fold], share: float) -> CurvePoint:
-        self._console.show(f"Learning curve: {share:.0%} of the notes")
-        parts = [self._some_patients(fold.training.gold, share) for fold in folds]
-        models = map(self._learner.fit, parts)
-        trials = [(model, fold.held_out.gold) for model, fold in zip(models, folds, strict=True)]
-        return CurvePoint(fmean(map(len, parts)), self._grade(trials).value(self._headline))
+    def _point(self, folds: Sequence[Fold]) -> CurvePoint:
+        self._console.show("Scoring the learning curve")
+        grades = self._grade([(fold.model, fold.held_out.gold) for fold in folds])
+        size = fmean(len(fold.training.gold) for fold in folds)
+        return CurvePoint(size, grades.value(self._headline))
 
     def _some_patients(self, notes: Sequence[Note], share: float) -> list[Note]:
         """A larger share holds every smaller one."""
@@ -141,3 +147,8 @@ class QuickTraining:
         random.Random(self._options.seed).shuffle(patients)
         chosen = set(patients[: max(1, round(share * len(patients)))])
         return [note for note, number in zip(notes, numbers, strict=True) if number in chosen]
+
+
+def _has_curve(lessons: Lessons) -> bool:
+    alone = not (lessons.taught or lessons.teacher_saw_gold)
+    return alone and len(set(clusters(lessons.gold))) >= 2 * FEWEST_PATIENTS

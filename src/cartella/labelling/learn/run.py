@@ -6,6 +6,7 @@ from pathlib import Path
 
 from cartella.errors import UserError, require_extra
 from cartella.files.wording import counted, listed
+from cartella.labelling.learn.fitting import new_learner
 from cartella.labelling.learn.lessons import Lessons, gather_lessons
 from cartella.labelling.learn.options import LearningOptions
 from cartella.labelling.learn.quick import QuickTraining
@@ -14,7 +15,6 @@ from cartella.study.folder import Study
 from cartella.study.options import format_options
 from cartella.systems.learned.lora.saved import is_fine_tuned, ollama_tag
 from cartella.systems.learned.options import LORA
-from cartella.systems.learned.system import LEARNERS
 from cartella.systems.lexer.lexer import Lexer
 from cartella.systems.trained.store import TrainedSystem, list_trained
 from cartella.systems.trained.training import TrainingConsole, drafting, folder_to_train
@@ -50,7 +50,7 @@ def learn(study: Study, options: LearningOptions, console: TrainingConsole) -> T
 def _train_quick(
     study: Study, domain: Domain, target: Path, options: LearningOptions, console: TrainingConsole
 ) -> None:
-    learner = LEARNERS[options.task](Lexer(domain), options.seed, augment=options.augment)
+    learner = new_learner(domain, options)
     lessons = _lessons(study, domain, options, console)
     with drafting(study, target, replace=options.replace) as draft:
         QuickTraining(study, learner, options, console).run(lessons, draft)
