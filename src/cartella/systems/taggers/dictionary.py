@@ -33,10 +33,14 @@ class DictionaryTagger(Settings):
         """Give each phrase its most frequent label. A tie goes to the commoner label overall."""
         counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
         overall: Counter[str] = Counter()
-        for note in notes:
-            for start, end, label in note.spans or ():
-                counts[" ".join(_words(note.text[start:end], language)[1])][label] += 1
-                overall[label] += 1
+        marked = Counter(
+            (note.text[start:end], label)
+            for note in notes
+            for start, end, label in note.spans or ()
+        )
+        for (typed, label), times in marked.items():
+            counts[" ".join(_words(typed, language)[1])][label] += times
+            overall[label] += times
         phrases = {
             phrase: min((-count, -overall[label], label) for label, count in labels.items())[2]
             for phrase, labels in sorted(counts.items())
