@@ -8,6 +8,7 @@ from typing import TypeVar
 
 Choice = TypeVar("Choice", bound=str)
 RESUME = "The replies so far are stored: run again to resume."
+NO_INTERNET = "With no internet, carry it here as docs/install.md describes."
 
 
 class UserError(Exception):
@@ -63,7 +64,18 @@ def require_extra(extra: str, *modules: str, user: str = "this command") -> None
     """Stop if a module of an optional extra is missing. None is imported, as that takes seconds."""
     for module in modules:
         if find_spec(module) is None:
-            raise UserError(
-                f"{user} needs {module.replace('_', '-')}. In cartella's checkout, run: "
-                f'pip install ".[{extra}]" (docs/metrics.md shows how to avoid CUDA).'
-            )
+            raise UserError(f"{user} needs {module.replace('_', '-')}. {how_to_add(extra)}")
+
+
+def how_to_add(extra: str) -> str:
+    """The command that installs an extra's packages, which needs no clone or wheel at hand."""
+    from importlib.metadata import requires
+
+    from packaging.requirements import Requirement
+
+    wanted = [
+        f'"{needed.name}{needed.specifier}"'
+        for needed in map(Requirement, requires("cartella") or ())
+        if needed.marker and needed.marker.evaluate({"extra": extra})
+    ]
+    return f"Add the `{extra}` extra (docs/install.md) with: pip install {' '.join(wanted)}"

@@ -79,5 +79,5 @@ def test_a_mistake_is_named_and_its_value_is_not(codebook, where, message):
 def test_a_missing_extra_names_its_install_command(tmp_path, monkeypatch, command, module, extra):
     monkeypatch.setitem(sys.modules, module, None)
     notes = write_jsonl(tmp_path / "notes.jsonl", [{"text": "ps"}])
-    with pytest.raises(UserError, match=rf'pip install "\.\[{extra}\]"'):
+    with pytest.raises(UserError, match=f"Add the `{extra}` extra .* pip install"):
         in_process(command, notes)

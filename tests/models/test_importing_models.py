@@ -38,7 +38,7 @@ def hub(monkeypatch, tmp_path_factory):
     """The folder that stands for any repository, and the list of what was downloaded from it."""
     folder, downloads = tmp_path_factory.mktemp("hub") / "commit", []
 
-    def one_file(repository, name):
+    def one_file(repository, name, **_):
         downloads.append((repository, name))
         (folder / name).stat()
         return folder / name
@@ -49,6 +49,7 @@ def hub(monkeypatch, tmp_path_factory):
 
     monkeypatch.setattr("huggingface_hub.hf_hub_download", one_file)
     monkeypatch.setattr("huggingface_hub.snapshot_download", snapshot)
+    monkeypatch.setattr("cartella.models.servers.ollama.pulling.ask_hub", lambda _: None)
     return folder, downloads
 
 
@@ -66,7 +67,8 @@ def test_a_gguf_on_disk_is_imported_as_it_is_and_then_benchmarked(study, server,
 def test_a_path_starts_at_the_study_or_at_home(study, server, monkeypatch, path):
     (study / "models").mkdir()
     (study / "models/mine.gguf").write_bytes(GGUF)
-    monkeypatch.setenv("HOME", str(study / "models"))
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(study / "models"))
     monkeypatch.chdir(study / "prompts")
     add_model(study, f'gguf = "{path}"', TEMPLATE, 'quantize = "q4_K_M"')
     fetch(study, server)

@@ -130,7 +130,7 @@ def test_a_codebook_with_other_fields_is_refused(study, server):
     [
         ("ner --kind lora", "a language model does not do ner"),
         ("extraction --epochs 3", "are for --kind lora"),
-        ("extraction --kind lora", r'--kind lora needs peft\. .*pip install "\.\[finetune]"'),
+        ("extraction --kind lora", r'--kind lora needs peft\. .*pip install "peft'),
     ],
 )
 @pytest.mark.usefixtures("study")

@@ -11,7 +11,7 @@ from typing import Literal
 
 from cartella.benchmark.evaluation import Evaluation
 from cartella.benchmark.result import EvaluationScope
-from cartella.errors import UserError
+from cartella.errors import UserError, how_to_add
 from cartella.models.servers.discovery import connect
 from cartella.models.servers.ollama.client import Ollama
 from cartella.models.servers.openai.client import OpenAICompatible
@@ -116,8 +116,8 @@ def _git(study: Study) -> Iterator[SetupCheck]:
     # Even a `.gitkeep` counts: `git clean` empties a folder in which git tracks any file.
     harmless = [":!.cartella/.gitignore", f":!{DATA_FOLDER}/.gitignore"]
     query = ["git", "ls-files", "--", *private, *harmless]
-    listed = subprocess.run(query, cwd=study.root, capture_output=True, text=True, check=False)
-    for name in listed.stdout.splitlines():
+    listed = subprocess.run(query, cwd=study.root, capture_output=True, check=False)
+    for name in listed.stdout.decode(errors="replace").splitlines():
         yield _problem(f"git tracks {name}, in a folder for patient text. Remove it from git.")
 
 
@@ -164,4 +164,4 @@ def _encoders() -> Iterator[SetupCheck]:
     if importlib.util.find_spec("sentence_transformers"):
         yield _ok("sentence-transformers is installed, so --cosine can run")
     else:
-        yield _note('--cosine needs, in cartella\'s checkout: pip install ".[encoders]"')
+        yield _note(f"--cosine needs sentence-transformers. {how_to_add('encoders')}")

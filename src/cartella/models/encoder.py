@@ -1,7 +1,6 @@
 """Load a sentence encoder, and turn texts of any length into unit vectors."""
 
 import hashlib
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -14,21 +13,21 @@ from numpy.typing import NDArray
 
 from cartella.errors import UserError, require_extra
 from cartella.files.hashing import fingerprint
+from cartella.models.hub import ask_hub, stop_telemetry
 from cartella.study.roster import EncoderEntry
 
 # Raise it when the same model would give a text another vector: cached ones are then made again.
 VERSION = 1
 # Kept free in a window for the prefix and the special tokens.
 MARGIN_TOKENS = 12
-HUB_TIMEOUT_SECONDS = 10
 
 
 @contextmanager
-def _explained(encoder: EncoderEntry, reason: str = "") -> Iterator[None]:
+def _explained(encoder: EncoderEntry) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # the hub's errors share no base class
-        reason = reason or str(error).strip().partition("\n")[0].rstrip(".")
+        reason = str(error).strip().partition("\n")[0].rstrip(".")
         raise UserError(
             f"the encoder {encoder.model} could not be loaded ({reason}). With no internet, copy "
             "it here and give its folder as `model` in fixtures/models.toml; or name another of "
@@ -69,19 +68,14 @@ def _build(source: str, encoder: EncoderEntry, gpu: bool, revision: str | None =
 def load(encoder: EncoderEntry, gpu: bool) -> Any:
     """With `gpu`, on one if there is any. A model that is at hand needs no network."""
     require_extra("encoders", "sentence_transformers", user="an encoder")
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    from huggingface_hub import get_session, hf_hub_url
-
+    stop_telemetry()
     with _explained(encoder):
         if Path(encoder.model).is_dir():
             return _build(encoder.model, encoder, gpu)
         if snapshot := _snapshot(encoder):
             with suppress(Exception):  # a download that was stopped, and is finished below
                 return _build(str(snapshot), encoder, gpu)
-    with _explained(encoder, "it is not on this machine, and Hugging Face is out of reach"):
-        # One try: with no route to the hub, the loaders would retry each file for half a minute.
-        get_session().head(hf_hub_url(encoder.model, "config.json"), timeout=HUB_TIMEOUT_SECONDS)
-    with _explained(encoder):
+        ask_hub(encoder.model)
         return _build(encoder.model, encoder, gpu, snapshot.name if snapshot else None)
 
 
@@ -97,7 +91,8 @@ def revision(encoder: EncoderEntry) -> str:
 
 def _contents(folder: Path) -> str:
     digests = {}
-    for path in sorted(folder.rglob("*")):
+    # Windows would sort the paths themselves without regard to case, and give another hash.
+    for path in sorted(folder.rglob("*"), key=lambda path: path.parts):
         name = path.relative_to(folder)
         if path.is_file() and not any(part.startswith(".") for part in name.parts):
             with path.open("rb") as file:

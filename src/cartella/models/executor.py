@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from importlib.util import find_spec
 from typing import Protocol
 
-from cartella.errors import UserError
+from cartella.errors import require_extra
 from cartella.models.chat import InstalledModel, Server
 from cartella.models.retrying import ModelClient, RetryingClient
 from cartella.models.servers.discovery import connect
@@ -67,10 +66,7 @@ def open_executor(
 ) -> AbstractContextManager[Executor]:
     if cluster is None:
         return open_server(host, limits, install=install)
-    if not find_spec("distributed"):
-        raise UserError(
-            '--cluster needs Dask. In cartella\'s checkout, run: pip install ".[cluster]"'
-        )
+    require_extra("cluster", "distributed", user="--cluster")
     from cartella.models.cluster.driver import open_cluster
 
     return open_cluster(cluster, host, limits, install=install)

@@ -14,17 +14,19 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from cartella.errors import NoServerError, UserError
+from cartella.errors import NO_INTERNET, NoServerError, UserError
 from cartella.models.chat import Server
 from cartella.models.servers.address import OPENAI_PATH, ServerAddress, choose_address
 from cartella.models.servers.connection import Connection, HttpResponse
 from cartella.models.servers.ollama import watchdog
 from cartella.models.servers.ollama.client import Ollama, local_slots
-from cartella.models.servers.ollama.install import find_ollama, install_ollama
+from cartella.models.servers.ollama.install import find_ollama, install_ollama, search_path
 from cartella.models.servers.openai.client import ModelCards, OpenAICompatible, ServerVersion
 
 START_SECONDS = 120
 OLLAMA_OWNER = "library"
+# Windows ignores `start_new_session`. There, a hidden console keeps Ctrl-C from the server.
+OWN_CONSOLE = getattr(subprocess, "CREATE_NO_WINDOW", 0)
 
 
 @contextmanager
@@ -44,7 +46,7 @@ def connect(host: str | None, timeout: float, *, install: bool = False) -> Itera
         raise NoServerError(
             "no Ollama server is running, and the ollama program is not installed. "
             "Install it from https://ollama.com/download, or get a CPU build and a small model "
-            "with: pytest benchmarks --model smollm2:135m --notes 2 --pull"
+            f"with: pytest benchmarks --model smollm2:135m --notes 2 --pull\n{NO_INTERNET}"
         )
     with private_server(program, timeout) as started:
         yield started
@@ -99,6 +101,7 @@ def private_server(program: Path, timeout: float) -> Iterator[Ollama]:
         "OLLAMA_NO_CLOUD": "1",
         "OLLAMA_NOPRUNE": "1",  # or it deletes another server's unfinished downloads
         "OLLAMA_NUM_PARALLEL": str(local_slots()),
+        "PATH": search_path(program),
     }
     # The log can quote model output, so it has no name on disk. Leaving the Popen block closes
     # the watchdog's input, which is its signal to stop the server, and waits for that.
@@ -111,6 +114,7 @@ def private_server(program: Path, timeout: float) -> Iterator[Ollama]:
             stdout=log,
             stderr=log,
             start_new_session=True,
+            creationflags=OWN_CONSOLE,
         ) as process,
         closing(Ollama(address, timeout)) as server,
     ):

@@ -1,6 +1,5 @@
 """Fetch the encoder that a tagger starts from, and choose where it runs."""
 
-import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -8,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from cartella.errors import UserError
-from cartella.models.encoder import HUB_TIMEOUT_SECONDS
+from cartella.models.hub import ask_hub, stop_telemetry
 from cartella.systems.taggers.windows import PieceCounter
 
 # RoBERTa's positions start at 2, spaCy cuts a full window, and two go to special tokens.
@@ -18,7 +17,7 @@ FEWEST_PIECES = 8
 
 def silence_transformers() -> None:
     """Turn off the warnings of transformers, which can quote the text that it was given."""
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    stop_telemetry()
     import transformers
 
     transformers.logging.set_verbosity(transformers.logging.CRITICAL)
@@ -54,7 +53,7 @@ def _pretrained(name: str, *, offline: bool) -> tuple[Any, Any]:
 
 def _fetch(name: str) -> tuple[Any, Any]:
     """Load a model and its tokenizer, from the network only if they are not on this machine."""
-    from huggingface_hub import get_session, hf_hub_download, hf_hub_url
+    from huggingface_hub import hf_hub_download
 
     reason = ""
     try:
@@ -65,9 +64,7 @@ def _fetch(name: str) -> tuple[Any, Any]:
             config = hf_hub_download(name, "config.json", local_files_only=True)
             return _pretrained(str(Path(config).parent), offline=True)
         reason = "it is not a folder on this machine, and Hugging Face does not give it"
-        # One try: with no route to the hub, the loaders would retry each file for half a minute.
-        url = hf_hub_url(name, "config.json")
-        get_session().head(url, timeout=HUB_TIMEOUT_SECONDS).raise_for_status()
+        ask_hub(name).raise_for_status()
         reason = ""
         return _pretrained(name, offline=False)
     except Exception as error:  # the hub's errors share no base class

@@ -15,9 +15,10 @@ import ollama
 from rich.console import Console
 from rich.progress import DownloadColumn, Progress
 
-from cartella.errors import UserError
+from cartella.errors import NO_INTERNET, UserError
 from cartella.files.text import read_text
 from cartella.models.chat import Server
+from cartella.models.hub import OUT_OF_REACH, ask_hub
 from cartella.models.servers.ollama.client import Ollama
 from cartella.study.roster import LEARNED, Model, WeightsSource
 
@@ -35,6 +36,8 @@ GGUF_MAGIC, GGUF_TEMPLATE_KEY = b"GGUF", b"tokenizer.chat_template"
 # A GGUF file's metadata come first, and even with a large vocabulary end well before this.
 GGUF_METADATA_BYTES = 64 * 2**20
 GGUF_PART = re.compile(r"-\d{5}-of-\d{5}\.gguf$")
+# How Go says that it could make no connection.
+NO_CONNECTION = re.compile(r"dial tcp|proxyconnect|TLS handshake timeout")
 USE_A_GGUF = (
     "In fixtures/models.toml, name a GGUF file of the model as `source.gguf` "
     "(docs/study.md shows how to make one)."
@@ -99,13 +102,25 @@ def pull(server: Server, model: Model) -> None:
             files = {path.name: client.create_blob(path) for path in paths}
             steps = _create(client, server.release, model.tag, model.source, files)
         else:
-            steps = client.pull(model.tag, stream=True)
+            steps = _from_registry(client, model.tag)
         with Progress(*Progress.get_default_columns(), DownloadColumn()) as progress:
             bar = progress.add_task(model.tag, total=None)
             for step in steps:
                 # The last layers are a few bytes each: the bar stays on the weights.
                 if step.total and step.total >= (progress.tasks[0].total or 0):
                     progress.update(bar, total=step.total, completed=step.completed or 0)
+
+
+def _from_registry(client: ollama.Client, tag: str) -> Iterator[ollama.ProgressResponse]:
+    try:
+        yield from client.pull(tag, stream=True)
+    except ollama.ResponseError as error:
+        if NO_CONNECTION.search(error.error):
+            raise UserError(
+                f"{tag} is not installed, and Ollama cannot reach its registry. Behind a proxy, "
+                f"set HTTPS_PROXY for Ollama. {NO_INTERNET}"
+            ) from None
+        raise
 
 
 def _create(
@@ -161,12 +176,17 @@ def _on_disk(path: str) -> Path:
 
 
 @contextmanager
-def _downloading(what: str) -> Iterator[None]:
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+def _downloading(what: str, repository: str) -> Iterator[bool]:
+    """Gives whether the hub is out of reach, in which case its cache may still have the files."""
+    offline = False
     try:
-        yield
+        try:
+            ask_hub(repository)
+        except ConnectionError:
+            offline = True
+        yield offline
     except Exception as error:  # the hub's errors share no base class
-        reason = str(error).partition("\n")[0]
+        reason = f"{OUT_OF_REACH}. {NO_INTERNET}" if offline else str(error).partition("\n")[0]
         raise UserError(f"{what} could not be downloaded: {reason}") from None
     gc.collect()  # the hub's progress bars close only when collected, and would overwrite ours
 
@@ -178,10 +198,10 @@ def _gguf(source: WeightsSource, name: str) -> Path:
             "with llama.cpp's `llama-gguf-split --merge`, and name the result as `source.gguf`."
         )
     if source.huggingface:
-        with _downloading(f"{name} of {source.huggingface}"):
+        with _downloading(f"{name} of {source.huggingface}", source.huggingface) as offline:
             from huggingface_hub import hf_hub_download
 
-            path = Path(hf_hub_download(source.huggingface, name))
+            path = Path(hf_hub_download(source.huggingface, name, local_files_only=offline))
     else:
         path = _on_disk(name)
     if not path.is_file():
@@ -221,15 +241,19 @@ def _local_safetensors(folder: Path, release: Release) -> list[Path]:
 
 
 def _hub_safetensors(repository: str, release: Release) -> list[Path]:
-    with _downloading(f"{CONFIG} of {repository}"):
+    with _downloading(f"{CONFIG} of {repository}", repository) as offline:
         from huggingface_hub import hf_hub_download, snapshot_download
 
-        config = Path(hf_hub_download(repository, CONFIG))
+        config = Path(hf_hub_download(repository, CONFIG, local_files_only=offline))
     _check_architecture(config, repository, release)
-    with _downloading(repository):
+    with _downloading(repository, repository) as offline:
         # A mirror's description of a model may name another commit than the one that it serves.
         commit = config.parent.name
-        folder = Path(snapshot_download(repository, revision=commit, allow_patterns=MODEL_FILES))
+        folder = Path(
+            snapshot_download(
+                repository, revision=commit, allow_patterns=MODEL_FILES, local_files_only=offline
+            )
+        )
     return _safetensors_in(folder, repository, MODEL_FILES)
 
 

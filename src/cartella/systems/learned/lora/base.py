@@ -12,7 +12,7 @@ from cartella.errors import UserError
 from cartella.files.hashing import fingerprint
 from cartella.files.outputs import file_hash
 from cartella.files.text import read_text
-from cartella.models.encoder import HUB_TIMEOUT_SECONDS
+from cartella.models.hub import ask_hub, stop_telemetry
 from cartella.models.servers.ollama.pulling import (
     CONFIG,
     IMPORTABLE,
@@ -72,12 +72,11 @@ def _cached(name: str) -> Path | None:
 
 
 def _download(name: str) -> Path:
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, snapshot_download
+    stop_telemetry()
+    from huggingface_hub import hf_hub_download, snapshot_download
 
     try:
-        # One try: with no route to the hub, each file would be retried for half a minute.
-        get_hf_file_metadata(hf_hub_url(name, CONFIG), timeout=HUB_TIMEOUT_SECONDS)
+        ask_hub(name)
         config = Path(hf_hub_download(name, CONFIG))
         _check_architecture(name, config)
         wanted = [*IMPORTED_FILES, INDEX, CHAT_TEMPLATE]
