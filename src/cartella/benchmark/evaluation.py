@@ -195,7 +195,7 @@ class Evaluation:
             GRADES_VERSION,
             self.lexer.hash,
             self.domain.codebook.model_dump(mode="json"),
-            self.grader.path.read_bytes().hex(),
+            self.grader.path.read_bytes().replace(b"\r\n", b"\n").hex(),
             self.study.roster.model_dump(include={"encoders"}),
         )
 

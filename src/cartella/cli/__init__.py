@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import os
 import sys
 from pathlib import Path
@@ -107,6 +108,9 @@ for registered in (*app.registered_commands, *ner.registered_commands):
 def main() -> None:
     collect_less_often()
     atexit.register(gc.freeze)  # or Python would walk every object once more as it ends
+    # On Windows, output that goes to a file or a pipe has a code page, which lacks signs such as ≥.
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except UserError as error:

@@ -1,6 +1,5 @@
 """The commands that put notes before a person: `sample`, `annotate` and `review`."""
 
-import shlex
 from pathlib import Path
 from typing import Annotated, Literal, get_args
 
@@ -22,7 +21,7 @@ from cartella.cli.options import (
     this_study,
 )
 from cartella.errors import UserError, one_of
-from cartella.study.options import DEFAULT_DOMAIN, format_options
+from cartella.study.options import DEFAULT_DOMAIN, format_options, shell_word
 from cartella.study.tasks import Task
 
 Port = Annotated[
@@ -103,7 +102,7 @@ def sample(
     )
     sampling.sample(ranker, options.group_column, plan, out, add=add, afresh=replace, say=say)
     remember_options(study, chosen_domain, notes, options)
-    command = f"cartella annotate {shlex.quote(str(notes))}{format_options(domain=domain)}"
+    command = f"cartella annotate {shell_word(notes)}{format_options(domain=domain)}"
     say(f"To label them for {domain}, start{' anew' if add or replace else ''}: {command}")
 
 

@@ -1,6 +1,5 @@
 """`cartella apply`: a file of notes in, a table and its record out, and a summary with no note."""
 
-import shlex
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, suppress
@@ -35,7 +34,7 @@ from cartella.models.chat import Status
 from cartella.study.domain import Domain
 from cartella.study.folder import Study
 from cartella.study.gold.columns import TEXT_NAMES
-from cartella.study.options import format_options
+from cartella.study.options import format_options, shell_word
 from cartella.study.tasks import Task
 from cartella.systems.answer import Answer, FlagKind, count_quirks, quirk_phrases
 
@@ -83,9 +82,7 @@ def apply_to_file(
     wrote = f"Wrote {out}, which holds patient text, and {provenance.record_path(out).name}."
     if beside := list_files(out, task.kind.lists(domain.codebook)).values():
         wrote += f" The lists' records, also patient text, are in {', '.join(map(str, beside))}."
-    check = (
-        f"To decide the flagged rows, and audit the rest: cartella review {shlex.quote(str(out))}"
-    )
+    check = f"To decide the flagged rows, and audit the rest: cartella review {shell_word(out)}"
     say("\n".join([*lines, *renamed_lines(added), check, wrote]))
     return not any(answer.failed for answer in answers.values())
 
@@ -132,7 +129,7 @@ def _explore_command(notes: Notes, domain: str) -> str:
         sheet=notes.table.sheet or None,
         encoding=notes.table.encoding,
     )
-    return f"cartella explore {shlex.quote(str(notes.path))}{options}"
+    return f"cartella explore {shell_word(notes.path)}{options}"
 
 
 def _score_lines(source: SystemChoice, report: DriftReport) -> list[str]:

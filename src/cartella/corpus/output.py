@@ -72,7 +72,10 @@ def write_lines(
         return json_line(keys)[1:]
 
     rests = {text: rest(text) for text in answers}
-    with replacing(out, OWNER_ONLY) as draft, draft.open("w", encoding="utf-8") as file:
+    with (
+        replacing(out, OWNER_ONLY) as draft,
+        draft.open("w", encoding="utf-8", newline="\n") as file,
+    ):
         for row_id, text in zip(notes.ids, notes.texts, strict=True):
             # An id that was a number stays one, digit for digit.
             key = (

@@ -179,7 +179,7 @@ class CorpusOutput:
             # All are written before any is replaced, so a full disk leaves the old set.
             with beside.draft() as record_draft, table.draft() as draft:
                 record = self._draft(draft, reviewed)
-                record_draft.write_text(record_text(record), encoding="utf-8")
+                record_draft.write_text(record_text(record), encoding="utf-8", newline="\n")
                 # Writing takes a while, in which somebody may have saved their own changes.
                 for output in (table, beside, *lists, *outdated):
                     output.check()

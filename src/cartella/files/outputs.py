@@ -16,7 +16,14 @@ import filelock
 from cartella.errors import UserError
 from cartella.files.hashing import fingerprint
 from cartella.files.privacy import OWNER_ONLY, keep_out_of_git, make_private_folder
-from cartella.files.text import drafting, explain_write_errors
+from cartella.files.text import (
+    OPEN_ELSEWHERE,
+    drafting,
+    explain_write_errors,
+    file_error,
+    write_plainly,
+)
+from cartella.files.windows import is_held_open, replace_patiently
 from cartella.files.wording import listed
 
 # Beside the outputs: their locks, and a receipt for each, which is an empty file named by a hash.
@@ -34,7 +41,18 @@ def file_hash(path: Path) -> str:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
     except OSError as error:
-        raise UserError(f"{path}: cannot be read ({error.strerror}).") from None
+        raise file_error(path, "read", error) from None
+
+
+def refuse_if_open(path: Path) -> None:
+    for editor, pattern in EDITOR_LOCKS.items():
+        if (lock := path.with_name(pattern.format(path.name))).exists():
+            raise OutputInUseError(
+                f"{path}: is open in {editor}. Close it; or if it is not, delete the "
+                f"file that {editor} left, {lock.name}."
+            )
+    if is_held_open(path):
+        raise OutputInUseError(f"{path}: {OPEN_ELSEWHERE}")
 
 
 @dataclass
@@ -74,12 +92,7 @@ class Output:
 
     def check(self, new_hash: str = "", old_hash: str = "") -> None:
         """Refuse a file that is open in an editor, or that holds somebody's work."""
-        for editor, pattern in EDITOR_LOCKS.items():
-            if (lock := self.path.with_name(pattern.format(self.path.name))).exists():
-                raise OutputInUseError(
-                    f"{self.path}: is open in {editor}. Close it; or if it is not, delete the "
-                    f"file that {editor} left, {lock.name}."
-                )
+        refuse_if_open(self.path)
         if not self.set_aside and self.holds_other_data(new_hash, old_hash):
             raise OutputInUseError(
                 f"{self.path}: holds other data, or was changed after cartella wrote it, and that "
@@ -115,11 +128,7 @@ class Output:
         return self.path
 
     def write_text(self, pieces: str | Iterable[str]) -> Path:
-        def fill(draft: Path) -> None:
-            with draft.open("w", encoding="utf-8") as file:
-                file.writelines([pieces] if isinstance(pieces, str) else pieces)
-
-        return self.write(fill)
+        return self.write(lambda draft: write_plainly(draft, pieces))
 
     def draft(self) -> AbstractContextManager[Path]:
         return drafting(self.path, OWNER_ONLY if self.private else 0o666)
@@ -132,7 +141,7 @@ class Output:
             # First, so that a kill between the two leaves a file that has its receipt.
             if self.command:
                 self._receipt(new_hash).touch()
-            draft.replace(self.path)
+            replace_patiently(draft, self.path)
 
     def delete(self) -> None:
         if self.path.exists():
@@ -146,11 +155,16 @@ class Output:
             explain_write_errors(self.path),
             filelock.FileLock(_receipts_folder(self.path) / "write.lock"),
         ):
+            refuse_if_open(self.path)  # before it is read, which its editor may not allow
             old_hash = file_hash(self.path) if self.path.is_file() else ""
             self.check(new_hash, old_hash)
             if self.set_aside and self.holds_other_data(new_hash, old_hash):
                 _set_aside([self.path])
-            yield
+            try:
+                yield
+            except PermissionError:
+                refuse_if_open(self.path)
+                raise
             if old_hash and old_hash != new_hash:
                 self._receipt(old_hash).unlink(missing_ok=True)
 
@@ -162,7 +176,8 @@ class Output:
 def lock_output(path: Path) -> Iterator[None]:
     """Keep a second run away. The system frees the lock when its process dies."""
     with explain_write_errors(path):
-        lock_file = _receipts_folder(path) / f"{fingerprint(path.name)}.lock"
+        # The disks of Windows and macOS ignore case.
+        lock_file = _receipts_folder(path) / f"{fingerprint(path.name.lower())}.lock"
         lock = filelock.FileLock(lock_file, blocking=False)
         try:
             held = lock.acquire()
@@ -194,14 +209,14 @@ def write_report_files(texts: Mapping[Path, str], outdated: Iterable[Path] = ())
 
 
 def free_name(path: Path) -> Path:
-    """The first of `values-2.xlsx`, `values-3.xlsx`... that is in no other file's name."""
-    taken = [other.name for other in path.parent.iterdir()]
+    """The first of `values-2.xlsx`, `values-3.xlsx`... that is in no other name, in any case."""
+    taken, suffix = [other.name.lower() for other in path.parent.iterdir()], path.suffix.lower()
 
     def is_free(stem: str) -> bool:
         # The file of one of its lists would be `values-2.farmaci.csv`.
-        lists = (name for name in taken if name.startswith(f"{stem}."))
-        in_a_name = any(stem + path.suffix in name for name in taken)
-        return not (in_a_name or any(name.endswith(path.suffix) for name in lists))
+        lists = (name for name in taken if name.startswith(f"{stem.lower()}."))
+        in_a_name = any(stem.lower() + suffix in name for name in taken)
+        return not (in_a_name or any(name.endswith(suffix) for name in lists))
 
     stems = (f"{path.stem}-{number}" for number in count(2))
     return path.with_name(next(filter(is_free, stems)) + path.suffix)
@@ -213,7 +228,7 @@ def _receipts_folder(path: Path) -> Path:
         folder.mkdir(parents=True, exist_ok=True)
         # In a folder that a team shares, whoever may write an output may write its receipt.
         shutil.copymode(path.parent, folder)
-        (folder / ".gitignore").write_text("*\n")
+        write_plainly(folder / ".gitignore", "*\n")
     return folder
 
 

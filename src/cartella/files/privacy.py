@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from cartella.errors import UserError
-from cartella.files.text import explain_write_errors
+from cartella.files.text import explain_write_errors, write_plainly
 
 OWNER_ONLY = 0o600
 # A `.gitignore` with this line is a study's.
@@ -23,7 +23,7 @@ def make_private_folder(folder: Path) -> None:
         if folder.stat().st_mode & 0o077:
             folder.chmod(0o700)
         if not (folder / ".gitignore").exists():
-            (folder / ".gitignore").write_text("*\n")
+            write_plainly(folder / ".gitignore", "*\n")
     except OSError as error:
         raise UserError(
             f"{folder}: holds patient text, and cannot be made private ({error.strerror}). "
@@ -42,13 +42,13 @@ def make_durable_folder(folder: Path) -> None:
     with explain_write_errors(folder):
         # The outer repository no longer reads the folder's own `.gitignore`.
         if not rules.exists():
-            rules.write_text(f"/{folder.name}/\n/.gitignore\n")
+            write_plainly(rules, f"/{folder.name}/\n/.gitignore\n")
         if repository.is_file():  # the user's own submodule or work tree
             return
         for part in ("objects", "refs"):
             (repository / part).mkdir(parents=True, exist_ok=True)
         if not (repository / "HEAD").exists():
-            (repository / "HEAD").write_text("ref: refs/heads/main\n")
+            write_plainly(repository / "HEAD", "ref: refs/heads/main\n")
 
 
 def keep_out_of_git(path: Path, *, and_journals: bool = False) -> None:

@@ -2,21 +2,23 @@
 
 import os
 import re
+import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import psutil
 from charset_normalizer import from_bytes
 
 from cartella.errors import UserError
+from cartella.files.windows import check_name, is_held_open, replace_patiently
 
 MAX_FILE_MB = 1000
 DRAFT_FOLDER = ".cartella-draft-"
 DEFAULT_ENCODING = "cp1252"
 LINE = re.compile(r".*\n|.+")
+OPEN_ELSEWHERE = "is open in another program, such as Excel. Close it, and run this again."
 
 
 def read_text(path: Path, encoding: str | None = None) -> str:
@@ -27,7 +29,7 @@ def read_text(path: Path, encoding: str | None = None) -> str:
             size, limit = path.stat().st_size, MAX_FILE_MB * 2**20
             data = b"" if size > limit else file.read(-1 if path.is_file() else limit + 1)
     except OSError as error:
-        raise UserError(f"{path}: cannot be read ({error.strerror}).") from None
+        raise file_error(path, "read", error) from None
     if max(size, len(data)) > limit:
         raise UserError(f"{path}: is over the limit of {MAX_FILE_MB} MB. Split it.")
     encoding = encoding or DEFAULT_ENCODING
@@ -68,28 +70,46 @@ def replacing(path: Path, mode: int) -> Iterator[Path]:
         return
     with drafting(path, mode) as draft:
         yield draft
-        draft.replace(path)
+        replace_patiently(draft, path)
 
 
 @contextmanager
 def drafting(path: Path, mode: int) -> Iterator[Path]:
-    """Give an empty file of the same name, in a private folder that lasts for the block."""
-    with draft_folder(path) as folder:
+    """Give an empty file of the same name, in a folder that lasts for the block."""
+    # On Windows a file keeps the permissions of the folder in which it was made.
+    with draft_folder(path, 0o777 if mode & 0o077 else 0o700) as folder:
         draft = folder / path.name
         draft.touch(mode)
         yield draft
 
 
 @contextmanager
-def draft_folder(path: Path) -> Iterator[Path]:
-    """Give a private folder beside `path`, which lasts for the block."""
+def draft_folder(path: Path, mode: int = 0o700) -> Iterator[Path]:
+    """Give a folder beside `path`, by default a private one, which lasts for the block."""
+    check_name(path)
     with explain_write_errors(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         _delete_stale_drafts(path.parent)
-        with TemporaryDirectory(prefix=f"{DRAFT_FOLDER}{os.getpid()}-", dir=path.parent) as folder:
-            # A kill leaves the folder behind, with whatever the draft holds.
-            Path(folder, ".gitignore").write_text("*\n")
-            yield Path(folder)
+        with scratch_folder(path.parent, mode) as folder:
+            yield folder
+
+
+@contextmanager
+def scratch_folder(parent: Path, mode: int = 0o700) -> Iterator[Path]:
+    """Give a new folder inside `parent`, which lasts for the block.
+
+    Use it in place of `tempfile`, which on Windows takes a refusal for a name that is taken, and
+    tries other names for hours.
+    """
+    folder = parent / f"{DRAFT_FOLDER}{os.getpid()}-{secrets.token_hex(4)}"
+    folder.mkdir(mode)
+    try:
+        # A kill leaves the folder behind, with whatever the draft holds.
+        write_plainly(folder / ".gitignore", "*\n")
+        yield folder
+    finally:
+        # What a program still holds open is deleted as stale by a later run.
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 @contextmanager
@@ -98,7 +118,14 @@ def explain_write_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise UserError(f"{path}: cannot be written ({error.strerror}).") from None
+        raise file_error(path, "written", error) from None
+
+
+def file_error(path: Path, verb: str, error: OSError) -> UserError:
+    """The message that a file cannot be `read` or `written`."""
+    if isinstance(error, PermissionError) and is_held_open(path):
+        return UserError(f"{path}: {OPEN_ELSEWHERE}")
+    return UserError(f"{path}: cannot be {verb} ({error.strerror}).")
 
 
 def _delete_stale_drafts(folder: Path) -> None:
@@ -111,4 +138,10 @@ def _delete_stale_drafts(folder: Path) -> None:
 
 def write_text(path: Path, text: str, mode: int = 0o666) -> None:
     with replacing(path, mode) as draft:
-        draft.write_text(text, encoding="utf-8")
+        write_plainly(draft, text)
+
+
+def write_plainly(path: Path, pieces: str | Iterable[str]) -> None:
+    """Write in place, and the same bytes on every system: files are known by their hashes."""
+    with path.open("w", encoding="utf-8", newline="\n") as file:
+        file.writelines([pieces] if isinstance(pieces, str) else pieces)

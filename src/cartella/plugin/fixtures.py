@@ -29,6 +29,7 @@ def grid(request: pytest.FixtureRequest) -> Iterator[Grid]:
     """The run: the store, and a server that is stopped afterwards if it was started here."""
     from cartella.benchmark.gate.baselines import BaselineStore, CaseGate
     from cartella.benchmark.grid import open_grid
+    from cartella.files.outputs import refuse_if_open
 
     config, option = request.config, request.config.option
     cells = [item.stash[CELL] for item in request.session.items if CELL in item.stash]
@@ -37,6 +38,7 @@ def grid(request: pytest.FixtureRequest) -> Iterator[Grid]:
             if terminal and option.pull:  # so that a download starts on its own line
                 terminal.ensure_newline()
             state, options = config.stash[STATE], run_options(config)
+            refuse_if_open(state.study.out_dir / "leaderboard.csv")
             run = stack.enter_context(open_grid(state.study, options, cells))
             state.evaluations = list(run.evaluations.values())
             if option.gate or option.save_baseline:

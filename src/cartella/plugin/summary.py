@@ -33,6 +33,7 @@ def pytest_sessionfinish(session: pytest.Session) -> Generator[None]:
             lines += _write_report(state)
         except UserError as error:
             lines.append(f"The replies are stored, but the report failed: {error}")
+            lines.append("Once that is mended, `cartella report` writes it with no model.")
             session.exitstatus = 2
     elif not config.option.gate and session.exitstatus in NOTHING_FAILED:
         lines.append(f"No case ran: {_why_nothing_ran(session, state)}")

@@ -138,8 +138,8 @@ class Domain:
             return [self.folder / "gold.jsonl"]
         make_durable_folder(private)
         # Excel keeps a `~$` file beside a workbook that is open.
-        named = private.glob("[!.~]*")
-        present = sorted(path for path in named if not path.name.startswith((LABEL_LOG, SET_ASIDE)))
+        named = sorted(private.glob("[!.~]*"), key=str)  # Windows would ignore a path's case
+        present = [path for path in named if not path.name.startswith((LABEL_LOG, SET_ASIDE))]
         files = [path for path in present if path.suffix.lower() in READABLE]
         strays = [path for path in present if path.suffix.lower() in OTHER_WORKBOOKS]
         passed_over = strays if files else present

@@ -1,7 +1,6 @@
 """Write a table as an SPSS or a Stata file, with variable and value labels."""
 
 import re
-import shlex
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from typing import Any
 from cartella.corpus.dataset.variables import DatasetTable, Variable, value_labels
 from cartella.errors import UserError
 from cartella.study.codebook import Codebook
+from cartella.study.options import shell_word
 from cartella.study.values import fold
 
 FILE_LABEL = "Pseudonymised dataset, made by cartella"
@@ -92,7 +92,7 @@ def check_names(out: Path, program: StatisticsProgram, names: Iterable[tuple[str
             if seen[better.casefold() if program.ignores_case else better]:
                 better = f"{better[: LONGEST_STATA_NAME - 3]}_{len(refused) + 1}"
             seen[better.casefold() if program.ignores_case else better] += 1
-            fixes.append(f"--rename {shlex.quote(f'{given}={better}')}")
+            fixes.append(f"--rename {shell_word(f'{given}={better}')}")
     if refused:
         case = " It ignores case." if program.ignores_case else ""
         raise UserError(

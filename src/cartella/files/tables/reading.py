@@ -12,7 +12,7 @@ from cartella.files.tables.cells import ABSENT, Cell, name_key
 from cartella.files.tables.delimited import read_delimited
 from cartella.files.tables.folder import read_folder
 from cartella.files.tables.table import HeaderColumns, Table, refuse_cells, refuse_half_characters
-from cartella.files.text import read_text
+from cartella.files.text import file_error, read_text
 
 WORKBOOKS, JSON_LINES = (".xlsx", ".xlsm"), (".jsonl", ".ndjson", ".json")
 READABLE = (".csv", ".tsv", *WORKBOOKS, ".parquet", ".jsonl")
@@ -32,6 +32,12 @@ def read_table(
     if not os.access(path, os.R_OK):
         problem = "no permission" if os.path.lexists(path) else "there is no such file"
         raise UserError(f"{path}: cannot be read ({problem}).")
+    try:
+        # On Windows only a trial tells. The readers would call such a file damaged.
+        if path.is_file():
+            path.open("rb").close()
+    except OSError as error:
+        raise file_error(path, "read", error) from None
     if sheet is not None and suffix not in WORKBOOKS:
         raise UserError(f"{path}: is not an XLSX workbook, so it has no sheets. Drop --sheet.")
     encoding = encoding_of(path, encoding)

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from tempfile import TemporaryFile
 from typing import NamedTuple
 
 from cartella.errors import UserError
@@ -11,7 +10,8 @@ from cartella.files.privacy import OWNER_ONLY
 from cartella.files.tables.cells import Cell
 from cartella.files.tables.delimited import write_delimited
 from cartella.files.tables.side_tables import sheet_names, side_paths
-from cartella.files.text import replacing
+from cartella.files.text import replacing, scratch_folder
+from cartella.files.windows import check_name
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")
 
@@ -26,6 +26,7 @@ class TableToWrite(NamedTuple):
 
 def check_target(path: Path, suffixes: Sequence[str], inputs: Sequence[Path]) -> None:
     """Refuse an output that cannot be written or is an input. Call it before any long work."""
+    check_name(path)
     try:
         if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
             raise UserError(f"{path}: is the input, which would be lost. Name another file.")
@@ -34,7 +35,8 @@ def check_target(path: Path, suffixes: Sequence[str], inputs: Sequence[Path]) ->
         if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
             raise UserError(f"{path}: is read-only, or not a file. Name another.")
         # Only a trial tells: permissions say nothing of a read-only disk or a full quota.
-        TemporaryFile(dir=next(filter(Path.exists, path.absolute().parents))).close()
+        with scratch_folder(next(filter(Path.exists, path.absolute().parents))):
+            pass
     except OSError as error:
         raise UserError(
             f"{path}: cannot be written ({error.strerror}). Name a file in a folder of yours."

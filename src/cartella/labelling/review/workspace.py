@@ -1,7 +1,6 @@
 """`cartella review`: the queues of an output, and keeping the output up to date."""
 
 import re
-import shlex
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -39,6 +38,7 @@ from cartella.labelling.queues.hints import GlossaryHints
 from cartella.labelling.queues.queue import CellEvidence, OfferedValue, WorkQueue, numbered
 from cartella.labelling.queues.workspace import Workspace
 from cartella.study.folder import Study
+from cartella.study.options import shell_word
 from cartella.study.tasks import Task
 from cartella.systems.answer import BETWEEN_VALUES, Answer, Flag, FlagKind
 
@@ -272,7 +272,7 @@ class ReviewWorkspace(Workspace):
         reviewed = self._output.reviewed(self.edit_log)
         lines = [*review_lines(reviewed), *self.unconfirmed_lines()]
         if reviewed.decisions:
-            command = f"cartella review {shlex.quote(str(self.out))} --to-gold"
+            command = f"cartella review {shell_word(self.out)} --to-gold"
             lines.append(f"To make dev gold of the decided rows: {command}")
         return [*lines, kept]
 

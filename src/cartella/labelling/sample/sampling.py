@@ -311,7 +311,7 @@ def _write_list(notes: Sequence[SampleNote], draft: Path) -> None:
     rows = [[getattr(note, name) for name in COLUMNS] for note in notes]
     if draft.suffix.lower() == ".jsonl":
         lines = (json_line(dict(zip(COLUMNS, row, strict=True))) for row in rows)
-        draft.write_text("".join(lines), encoding="utf-8")
+        draft.write_text("".join(lines), encoding="utf-8", newline="\n")
     else:
         write_table(draft, COLUMNS, rows)
 

@@ -52,7 +52,7 @@ class DictionaryTagger(Settings):
         return read_json(folder / PHRASES, cls)
 
     def save(self, folder: Path) -> None:
-        (folder / PHRASES).write_text(self.model_dump_json(indent=2), encoding="utf-8")
+        (folder / PHRASES).write_text(self.model_dump_json(indent=2), "utf-8", newline="\n")
 
     @cached_property
     def _lengths(self) -> dict[str, set[int]]:

@@ -121,7 +121,7 @@ class NeuralTagger:
         self.network.tokenizer.save_pretrained(folder / ENCODER)
         head = self.network.head
         save_file({name: head[name].detach().cpu().contiguous() for name in head}, folder / HEAD)
-        (folder / CONFIG).write_text(self.config.model_dump_json(indent=2), encoding="utf-8")
+        (folder / CONFIG).write_text(self.config.model_dump_json(indent=2), "utf-8", newline="\n")
 
     @cached_property
     def cutter(self) -> WindowCutter:

@@ -2,9 +2,9 @@
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from cartella.errors import UserError
+from cartella.files.text import scratch_folder
 from cartella.files.wording import counted
 from cartella.study.folder import Study
 from cartella.systems.taggers.dictionary import DictionaryTagger
@@ -61,8 +61,8 @@ def _train_neural(
     from cartella.systems.taggers.neural import NetworkConfig, NeuralTagger, fit
 
     set_seed(options.seed)
-    with TemporaryDirectory(dir=folder.parent, ignore_cleanup_errors=True) as start:
-        window = copy_encoder(hyper.encoder, hyper.layers, hyper.window, Path(start))
+    with scratch_folder(folder.parent) as start:
+        window = copy_encoder(hyper.encoder, hyper.layers, hyper.window, start)
         console.say(
             f"Training {options.kind} on {device}: {hyper.encoder}, preset {options.preset}."
         )
@@ -72,7 +72,7 @@ def _train_neural(
             kind=options.kind, labels=data.labels, language=language, join=hyper.join, window=window
         )
         try:
-            tagger = NeuralTagger.new(config, Path(start), device, hyper.dropout)
+            tagger = NeuralTagger.new(config, start, device, hyper.dropout)
             fitted = fit(tagger, data, hyper, options.seed, console)
         except torch.OutOfMemoryError:
             raise UserError(
