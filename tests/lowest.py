@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
+PYTHON = "Scripts/python.exe" if sys.platform == "win32" else "bin/python"
 # Between them, these call every dependency of the part.
 TESTS = {
     "core": """
@@ -30,7 +31,7 @@ FOR_TESTS = {"core": ["playwright"], "cluster": ["cryptography"], "ner": ["hypot
 
 
 def passes(part: str, folder: Path) -> bool:
-    python = folder / "env/bin/python"
+    python = folder / "env" / PYTHON
     # Only torch is not at its lowest: any other build of it would bring gigabytes of CUDA.
     pins = (ROOT / "constraints.txt").read_text().splitlines()
     (torch := folder / "torch.txt").write_text(next(p for p in pins if p.startswith("torch==")))

@@ -3,11 +3,10 @@
 import csv
 import html
 import re
-import stat
 from collections import Counter
 
 import pytest
-from helpers import SECRET, edit
+from helpers import SECRET, edit, owner_only
 from typer import Typer
 from typer.testing import CliRunner
 
@@ -188,7 +187,7 @@ def test_the_page_counts_rows_and_distinct_notes_apart(run, study):
     assert table_rows(page, "vocabulary")[-1].endswith("5 71.4% 6 10")
     assert table_rows(page, "top")[-4:] == ["peso 2 2", "ps 1 3", "tc 1 1", f"{SECRET} 1 3"]
     assert "This file holds patient text" in page
-    assert stat.S_IMODE(path.stat().st_mode) == 0o600
+    assert owner_only(path)
     assert (study / ".cartella/.gitignore").exists()
     assert "6 rows, 2 distinct notes, 2 with no note" in printed
     assert re.search(r"and without any digit +5\n", printed)
@@ -208,7 +207,7 @@ def test_the_page_counts_rows_and_distinct_notes_apart(run, study):
 def test_odd_corpora_get_a_page(run, study, notes, says):
     run(notes, "-o", "odd.html")
     assert says in (study / "odd.html").read_text(encoding="utf-8")
-    assert stat.S_IMODE((study / "odd.html").stat().st_mode) == 0o600
+    assert owner_only(study / "odd.html")
 
 
 def test_a_domain_needs_only_its_codebook(run, study, obstetrics):

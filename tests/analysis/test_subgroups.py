@@ -5,7 +5,7 @@ from statistics import median, quantiles
 
 import numpy as np
 import pytest
-from helpers import SECRET, in_process, write_jsonl
+from helpers import SECRET, in_process, owner_only, write_jsonl
 from sklearn.metrics import adjusted_rand_score
 
 from cartella.analysis.subgroups.mixture import MISSING, fit_mixture
@@ -131,7 +131,7 @@ def test_the_page_profiles_only_what_is_filled(cluster, tmp_path, browse):
     assert f"{len(filled)} filled, {len(filled) / len(second):.0%}" in cell
     assert page.locator("tbody tr").count() == 3
     assert (page.requested, page.complaints) == ([path.as_uri()], [])
-    assert path.stat().st_mode & 0o077 == 0
+    assert owner_only(path)
 
 
 def test_shares_and_contrasts_are_of_the_filled(codebook):

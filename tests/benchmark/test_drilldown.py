@@ -2,7 +2,7 @@
 
 import json
 
-from helpers import NOTES, SECRET, cartella, edit, in_process, write_jsonl
+from helpers import NOTES, SECRET, cartella, edit, in_process, owner_only, write_jsonl
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from standin import said
@@ -68,7 +68,7 @@ def test_two_configurations_side_by_side_in_chromium(bench, study, server, brows
     server.answer = answer
     bench(prompts=["basic_ita", "basic", "field_desc"])
     path = study / ".cartella/drilldown.html"
-    assert path.stat().st_mode & 0o777 == 0o600
+    assert owner_only(path)
     page = browse(path)
     page.locator("[name=a]").select_option(label="gemma3-4b/basic_ita")
     first = page.locator("article").first

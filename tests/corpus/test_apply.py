@@ -3,12 +3,11 @@
 import json
 import re
 import shutil
-import stat
 from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import FORMATS, NOTES, SECRET, cartella, edit, many_notes, write_jsonl
+from helpers import FORMATS, NOTES, SECRET, cartella, edit, many_notes, owner_only, write_jsonl
 from standin import said
 
 from cartella.corpus import apply
@@ -54,7 +53,7 @@ def test_with_nothing_named_the_rules_answer_anywhere(tmp_path):
     assert "Using the rules, since no choice is frozen" in done.stdout
     assert "3 notes: 1 failed, 1 flagged, 1 with no flag" in done.stdout
     assert re.search(r"note_too_long +1 +4\n", done.stdout)
-    assert stat.S_IMODE((tmp_path / "a/out.jsonl").stat().st_mode) == 0o600
+    assert owner_only(tmp_path / "a/out.jsonl")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a", "in.jsonl"]
 
 

@@ -13,7 +13,7 @@ import openpyxl
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
-from helpers import NOTES, SECRET, in_process, need, write_jsonl
+from helpers import NOTES, SECRET, in_process, need, owner_only, write_jsonl
 from sheets import write_csv, write_parquet, write_xlsx
 
 from cartella.errors import UserError
@@ -153,7 +153,7 @@ def test_the_record_ties_the_output_to_its_input_and_holds_no_patient_text(run):
     assert (record["version"], record["system"]["model"]) == (1, "rules")
     assert (record["rows_by_status"], record["rows_by_flag"]) == ({"ok": 4}, {"conflict": 1})
     assert SECRET not in text.lower()
-    assert Path("out.xlsx").stat().st_mode & 0o777 == 0o600
+    assert owner_only("out.xlsx")
 
 
 def files_here():

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import in_process
+from helpers import in_process, owner_only
 from ward import BY_PATIENT, add_ward, applied, dataset, dictionary, in_clear, rows_of, visit
 
 from cartella.corpus.dataset.pseudonyms import PseudonymKey
@@ -62,7 +62,7 @@ def test_a_planted_name_and_phone_number_are_in_no_output(options):
         re.findall(f"zelinda|quercioli|5512876|{secret}|anonym".encode(), everything.lower()) == []
     )
     assert ("pseudonymised" in said, "Held back 1 value of farmaci.dose" in said) == (True, True)
-    assert {path.stat().st_mode & 0o777 for path in Path("out").glob("d.*")} == {0o600}
+    assert owner_only(*Path("out").glob("d.*"))
 
 
 HARMLESS = [
@@ -171,7 +171,7 @@ def test_pseudonyms_last_between_exports_and_give_the_order():
     applied([visit(number, fe=str(number)) for number in reversed(range(30))], "v.xlsx")
     assert "Made a new key" not in dataset(*BY_PATIENT, values="v.xlsx")
     assert rows_of("d.csv", "paziente", "fe", "last_date") == first
-    assert (KEY.stat().st_mode & 0o777, KEY.parent.stat().st_mode & 0o777) == (0o600, 0o700)
+    assert owner_only(KEY, KEY.parent)
     KEY.unlink()
     dataset(*BY_PATIENT, values="v.xlsx")
     assert not {row[:1] for row in first} & set(rows_of("d.csv", "paziente"))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import edit, in_process, write_jsonl
+from helpers import edit, in_process, owner_only, write_jsonl
 from sheets import write_csv
 from therapy import DRUGS, FIELDS, TWINS, add_therapy
 
@@ -89,7 +89,7 @@ def test_list_files_are_private_ignored_and_hashed(run):
     lists = reopened("values.csv")[1].output.lists
     for name in LISTS:
         path = Path(f"values.{name}.csv")
-        assert (path.stat().st_mode & 0o777, lists[name].name) == (0o600, path.name)
+        assert (owner_only(path), lists[name].name) == (True, path.name)
         subprocess.run(["git", "check-ignore", "-q", path], check=True)
 
 

@@ -1,7 +1,6 @@
 """`apply` on a model: several requests at once, progress, and a run that is stopped."""
 
 import json
-import signal
 import sqlite3
 import subprocess
 import threading
@@ -9,7 +8,15 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from helpers import CARTELLA, figures, in_process, many_notes, wait_until, write_jsonl
+from helpers import (
+    CARTELLA,
+    each_stop_signal,
+    figures,
+    in_process,
+    many_notes,
+    wait_until,
+    write_jsonl,
+)
 from standin import said
 
 from cartella.corpus import apply, applying
@@ -54,7 +61,7 @@ def test_every_slot_is_used_and_the_table_is_the_serial_one(server, monkeypatch,
     assert (system["installed"]["digest"], system["options"]["seed"]) == ("a" * 64, 1)
 
 
-@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
+@each_stop_signal
 def test_a_stopped_run_ends_at_once_and_resumes(server, how):
     freed = threading.Event()
 

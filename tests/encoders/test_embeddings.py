@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import SECRET
+from helpers import SECRET, owner_only
 from huggingface_hub import get_session
 
 from cartella.analysis import embeddings as module
@@ -52,7 +52,7 @@ def test_each_text_is_embedded_once_and_is_not_stored(minilm, embedded):
     assert sorted(embedded) == sorted([*TEXTS, "nuova"])
     assert np.array_equal(again[:3], first[:3][::-1])
     path = minilm.folder / "embeddings.sqlite"
-    assert path.stat().st_mode & 0o077 == 0
+    assert owner_only(path)
     assert SECRET.encode() not in path.read_bytes()
 
 

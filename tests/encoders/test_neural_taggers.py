@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from helpers import FORMATS, SECRET, edit, in_process, write_jsonl
+from helpers import FORMATS, SECRET, edit, in_process, owner_only, write_jsonl
 from safetensors.torch import load_file
 from taught import DOMAIN, GOLD, anamnesis, evaluate, new_study, rows, saved, train
 from transformers import BertConfig, BertModel, BertTokenizerFast
@@ -193,7 +193,7 @@ def test_it_leaves_no_text_and_only_private_json_and_safetensors(
     assert not [path for path in tmp_path.rglob("*") if path.is_file()]
     for path in (entry for entry in tagger.folder.rglob("*") if entry.is_file()):
         assert path.suffix in (".json", ".safetensors")
-        assert path.stat().st_mode & 0o077 == 0
+        assert owner_only(path)
         assert SECRET.encode() not in path.read_bytes()
 
 

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from helpers import SECRET, in_process, write_jsonl
+from helpers import SECRET, in_process, owner_only, write_jsonl
 from watched import watching
 
 from cartella.errors import UserError
@@ -83,7 +83,7 @@ def test_text_stays_text_in_the_page_and_the_terminal(similar, tmp_path):
     assert "<img" not in page
     assert "pH <b>7.02</b>" in page
     assert "paraphrase-multilingual-MiniLM-L12-v2" in page
-    assert path.stat().st_mode & 0o077 == 0
+    assert owner_only(path)
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from pathlib import Path
 import openpyxl
 import pytest
 from forked import start_forked
-from helpers import NOTES, cartella, edit, in_process, wait_until, write_jsonl
+from helpers import NOTES, cartella, edit, in_process, owner_only, wait_until, write_jsonl
 from served import at_review, write_csv
 
 from cartella.analysis.explore import survey
@@ -132,7 +132,7 @@ def test_work_is_kept_when_the_file_is_taken_during_it(call, owner, work, name, 
         run(call)
     assert (taken.read_text(), Path(f"out-2.{ending}").read_text()) == ("mine", "also mine")
     kept = Path(f"out-3.{ending}")
-    assert (without_time(kept), kept.stat().st_mode & 0o077) == (wanted, 0)
+    assert (without_time(kept), owner_only(kept)) == (wanted, True)
     assert f"/{kept}" in Path(".gitignore").read_text().splitlines()
 
 

@@ -5,7 +5,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from helpers import FORMATS, NOTES, SECRET, edit, in_process, write_jsonl
+from helpers import FORMATS, NOTES, SECRET, edit, in_process, owner_only, write_jsonl
 from served import EDIT_LOG, GOLD, at_annotate, read_lines, write_csv
 
 from cartella.errors import UserError
@@ -45,7 +45,7 @@ def test_only_what_is_confirmed_is_gold():
     assert (first.unscored, first.corrected, first.spans) == ({"pH"}, None, None)
     assert (second.corrected, second.fields, second.split) == ("taglio cesareo", None, "test")
     assert read_lines()[0]["cartella_annotate"]["comments"] == {"Anna": "vedi cartella"}
-    assert GOLD.stat().st_mode & 0o777 == 0o600
+    assert owner_only(GOLD)
 
 
 def test_a_value_that_cannot_be_read_is_kept_but_cannot_be_confirmed():

@@ -1,12 +1,11 @@
 import json
-import stat
 import subprocess
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 from annotated import SAMPLES, TEXT, marked, task, write_tasks
-from helpers import PYTEST, SECRET, edit, figures, in_process, write_jsonl
+from helpers import PYTEST, SECRET, edit, figures, in_process, owner_only, write_jsonl
 
 from cartella.errors import UserError
 from cartella.study.folder import Study, init_study
@@ -67,7 +66,7 @@ def test_an_export_is_gold_that_the_benchmark_reads():
         {},
     ]
     assert "No span gives RS, FL, PM, BBSx, BBDx" in imported.said
-    assert [stat.S_IMODE(path.stat().st_mode) for path in (out, PRIVATE)] == [0o600, 0o700]
+    assert owner_only(out, PRIVATE)
     assert (PRIVATE / ".gitignore").read_text() == "*\n"
     options = "--domain=cardiology", "--model=rules", "-k", "test_extraction or test_ner"
     run = subprocess.run([*PYTEST, *options], capture_output=True, text=True, check=False)
@@ -213,7 +212,7 @@ def test_ids_groups_splits_and_spans_survive_the_round_trip(gold, name):
 
     said = ner("export", gold, "-o", name)
     assert ("Left out 1 note with no `spans` (row 3)" in said) == (name == "gold.iob2")
-    assert stat.S_IMODE(Path(name).stat().st_mode) == 0o600
+    assert owner_only(name)
     notes, before = imported(Path(name)), read_gold([gold], cardiology().codebook)
     assert list(map(kept, notes)) == list(map(kept, before[:2]))
     assert notes[0].fields == {"HY": "present", "DB": "present", "FA": "present", "EF": "45"}

@@ -5,12 +5,11 @@ import pickle
 import random
 import re
 import shutil
-import stat
 from pathlib import Path
 
 import pytest
 from forked import run_pytest
-from helpers import SECRET, edit, figures, in_process, write_jsonl
+from helpers import SECRET, edit, figures, in_process, owner_only, write_jsonl
 
 import cartella
 from cartella.errors import UserError
@@ -98,7 +97,7 @@ def test_it_says_how_it_did_and_what_more_labels_would_bring(trained):
     assert SECRET not in said
     files = [path for path in (folder / SAVED / "extraction").rglob("*") if path.is_file()]
     assert {path.suffix for path in files} == {".json", ".npz"}
-    assert {stat.S_IMODE(path.stat().st_mode) for path in files} == {0o600}
+    assert owner_only(*files)
 
 
 def test_dev_is_scored_by_folds_that_never_saw_the_patient(study):

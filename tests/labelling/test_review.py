@@ -7,7 +7,7 @@ from decimal import Decimal
 from pathlib import Path
 
 import pytest
-from helpers import FORMATS, SECRET, in_process, wait_until, write_jsonl
+from helpers import FORMATS, SECRET, in_process, owner_only, wait_until, write_jsonl
 from served import at_review, read_lines, write_csv
 
 from cartella.corpus.provenance import record_path
@@ -72,7 +72,7 @@ def test_a_decision_changes_its_rows_and_no_other_cell_as_a_rerun_does(call):
     assert "2 rows decided, 2 changed" in apply(out, *options)
     assert rows_of(out) == after
     assert SECRET not in record_path(Path(out)).read_text()
-    assert Path(f"{out}.review.sqlite").stat().st_mode & 0o777 == 0o600
+    assert owner_only(f"{out}.review.sqlite")
 
 
 def test_a_value_that_stands_is_no_change_though_the_table_dropped_its_zero():

@@ -5,7 +5,7 @@ import random
 from pathlib import Path
 
 import pytest
-from helpers import SECRET, edit, in_process, write_jsonl
+from helpers import SECRET, edit, in_process, owner_only, write_jsonl
 from pages import at, click_on, confirm, confirm_after_reading
 from served import at_annotate, at_review, read_lines, write_csv
 from therapy import DRUGS, FIELDS, TWINS, add_therapy
@@ -73,7 +73,7 @@ def test_a_row_that_is_mended_by_mouse_becomes_gold_and_an_unconfirmed_one_does_
     assert {name: note.fields.get("sesso") for name, note in notes.items()} == {"1": "M", "2": None}
     assert (notes["1"].split, notes["1"].group) == ("dev", "p1")
     assert notes["1"].labelling.suggested == {Task.EXTRACTION: "rules"}
-    assert REVIEWED.stat().st_mode & 0o777 == 0o600
+    assert owner_only(REVIEWED)
 
 
 def test_a_second_run_follows_the_decisions_and_changes_nothing_else():

@@ -3,7 +3,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from helpers import NOTES, SECRET, in_process, write_jsonl
+from helpers import NOTES, SECRET, in_process, owner_only, write_jsonl
 from served import EDIT_LOG, at_annotate, read_lines, write_csv
 
 from cartella.errors import UserError
@@ -47,9 +47,7 @@ def test_the_default_is_the_twenty_longest_distinct_notes_and_eighty_others(clin
     assert len({note["group"] for note in notes}) < 100
     assert not both_sides(notes, "group")
     assert {note["chosen"] for note in notes[:20]} == {"longest", "random"}
-    assert [EDIT_LOG.stat().st_mode & 0o777, Path("sample.jsonl").stat().st_mode & 0o777] == [
-        0o600
-    ] * 2
+    assert owner_only(EDIT_LOG, "sample.jsonl") * 2
 
 
 @pytest.mark.parametrize(

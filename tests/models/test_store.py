@@ -9,7 +9,18 @@ from contextlib import closing
 from dataclasses import replace
 
 import pytest
-from helpers import FORMATS, NOTES, PYTEST, cartella, edit, figures, wait_until, write_jsonl
+from helpers import (
+    FORMATS,
+    NOTES,
+    PYTEST,
+    cartella,
+    each_stop_signal,
+    edit,
+    figures,
+    owner_only,
+    wait_until,
+    write_jsonl,
+)
 
 from cartella.errors import UserError
 from cartella.models.chat import InstalledModel, Reply, Request, Status
@@ -51,8 +62,8 @@ def test_a_reply_comes_back_whole_and_marked_cached(tmp_path):
         store.put_reply(reply_key(MODEL, REQUEST), MODEL, REQUEST, reply)
     with open_store(tmp_path / "s") as store:
         assert store.reply(reply_key(MODEL, REQUEST)) == replace(reply, cached=True)
-    assert (tmp_path / "s").stat().st_mode & 0o777 == 0o700
-    assert (tmp_path / "s/store.sqlite").stat().st_mode & 0o777 == 0o600
+    assert owner_only(tmp_path / "s")
+    assert owner_only(tmp_path / "s/store.sqlite")
 
 
 def test_a_newer_or_damaged_store_is_refused_and_left_alone(tmp_path):
@@ -112,7 +123,7 @@ def test_a_result_is_reused_only_while_nothing_behind_it_can_have_changed(bench,
         assert rerun("own") == (weight, "4")
 
 
-@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
+@each_stop_signal
 def test_a_killed_run_resumes_with_the_note_that_it_was_on(bench, study, server, how):
     release = threading.Event()
 

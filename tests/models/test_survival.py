@@ -7,7 +7,6 @@ next run ends with the table of a clean one.
 import json
 import os
 import random
-import resource
 import shutil
 import signal
 import sqlite3
@@ -21,7 +20,7 @@ from itertools import count
 import psutil
 import pytest
 from doors import KINDS, Door
-from helpers import SECRET, wait_until
+from helpers import SECRET, linux_only, posix_only, wait_until
 from standin import HANG_UP, StandIn, said
 
 NOTES = [
@@ -123,7 +122,7 @@ def test_fifty_kills_at_random_moments(door, server, recovers):
                     time.sleep(0.0005)
                 time.sleep(dice.uniform(0, 0.004))
             run.kill()
-            kills += door.ended(run)[0] == -signal.SIGKILL
+            kills += door.ended(run)[0] < 0
             earlier, before = before, door.stored()
             assert earlier <= before
         # A kill costs at most the reply that was on its way.
@@ -144,6 +143,7 @@ def test_the_draft_of_a_killed_run_is_swept_and_a_live_one_is_not(door):
     assert (left.exists(), live.exists()) == (False, True)
 
 
+@posix_only("signals to send")
 def test_ctrl_c_while_the_server_hangs(door, server, recovers):
     after(server, GOOD, hang)
     run = door.start()
@@ -298,10 +298,11 @@ def test_a_second_run_is_refused_and_the_first_goes_on(door, server, recovers):
     recovers(0)
 
 
+@linux_only("prlimit")
 def test_a_disk_that_fills_while_replies_are_stored(door, server, recovers):
     def fill(note, request):
         if note is NOTES[GOOD]:
-            psutil.Process(run.pid).rlimit(resource.RLIMIT_FSIZE, (2000, 2000))
+            psutil.Process(run.pid).rlimit(psutil.RLIMIT_FSIZE, (2000, 2000))
         return server.perfect(note, request)
 
     server.answer = fill
@@ -310,6 +311,7 @@ def test_a_disk_that_fills_while_replies_are_stored(door, server, recovers):
     recovers(len(NOTES) - GOOD)
 
 
+@linux_only("prlimit")
 def test_a_disk_with_no_room_for_the_output_keeps_the_earlier_one(door, recovers):
     door.run()
     grown = door.study / ("in.jsonl" if door.kind == "apply" else "reports/leaderboard.html.j2")
@@ -321,6 +323,7 @@ def test_a_disk_with_no_room_for_the_output_keeps_the_earlier_one(door, recovers
     recovers(0)
 
 
+@posix_only("modes")
 @pytest.mark.parametrize("place", ["store", "output"])
 def test_a_read_only_folder(door, recovers, place):
     door.run()

@@ -1,6 +1,7 @@
 """The main path, on a real llama-server. The first run downloads it, and the model."""
 
 import json
+import os
 import shutil
 import socket
 import subprocess
@@ -17,7 +18,7 @@ from cartella.corpus import apply
 from cartella.errors import UserError
 from cartella.models.chat import Request
 from cartella.models.servers.discovery import connect
-from cartella.models.servers.ollama.install import install_package
+from cartella.models.servers.ollama.install import install_package, program_folders
 from cartella.study.folder import init_study
 from cartella.study.roster import ModelOptions
 
@@ -52,8 +53,10 @@ def gguf(ollamas_reply):
 @pytest.fixture(scope="module")
 def serve(gguf):
     prefix = CACHE / f"llama-{BUILD}"
-    if not (program := prefix / "bin/llama-server").exists():
+    folders = os.pathsep.join(map(str, program_folders(prefix)))
+    if not shutil.which("llama-server", path=folders):
         install_package(f"llama.cpp {BUILD}.* cpu*", prefix)
+    program = shutil.which("llama-server", path=folders)
 
     def ready(url, process):
         assert process.poll() is None

@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import signal
 import subprocess
 import sys
 import tomllib
@@ -13,7 +12,7 @@ import psutil
 import pytest
 from codebooks import add_domain
 from doors import KINDS, Door
-from helpers import NOTES, PYTEST, alive, edit, figures, wait_until, write_jsonl
+from helpers import NOTES, PYTEST, alive, each_stop_signal, edit, figures, wait_until, write_jsonl
 from real import ENDLESS, MODELS, TAG, ollama_with_model, replies
 
 from cartella.corpus import apply
@@ -67,7 +66,7 @@ def test_from_gold_to_leaderboard_and_again_from_the_cache(first_run, env):
 
 
 @pytest.mark.usefixtures("first_run")
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+@each_stop_signal
 def test_a_private_server_stays_on_loopback_and_ends_with_its_run(tmp_path, env, how):
     def started():
         return psutil.Process(run.pid).children(recursive=True)
@@ -134,7 +133,12 @@ def test_a_prompt_that_is_cut_is_noticed_and_one_that_is_cached_is_not(tmp_path,
 
 def applied(folder, env, text, *options):
     write_jsonl(folder / "notes.jsonl", [{"id": "a", "text": text}])
-    command = [Path(sys.executable).with_name("cartella"), "apply", "extraction", "notes.jsonl"]
+    command = [
+        shutil.which("cartella", path=Path(sys.executable).parent),
+        "apply",
+        "extraction",
+        "notes.jsonl",
+    ]
     options = ["-o", "out.jsonl", "--model=smollm2:135m", *options]
     subprocess.run([*command, *options], cwd=folder, env=env, check=True)
     return json.loads((folder / "out.jsonl").read_text())

@@ -7,7 +7,7 @@ from itertools import count
 from pathlib import Path
 
 import pytest
-from helpers import FORMATS, SECRET, in_process, many_notes, write_jsonl
+from helpers import FORMATS, SECRET, in_process, many_notes, owner_only, write_jsonl
 from served import at_annotate, at_review, read_lines, write_csv
 from taught import GOLD, evaluate, new_study, rows, train
 from watched import git, holds_secret
@@ -58,8 +58,8 @@ def commit_and_clean():
         git(".", "clean", "-xdfq")
 
 
-def owner_only(path):
-    return any(not folder.stat().st_mode & 0o077 for folder in Path(path).parents[:-1])
+def in_a_private_folder(path):
+    return any(map(owner_only, Path(path).parents[:-1]))
 
 
 @pytest.mark.parametrize("repository_first", [True, False])
@@ -77,8 +77,8 @@ def test_labels_and_taggers_outlast_git_clean(tmp_path, in_study, repository_fir
     before = evaluate("dictionary", gold)
     commit_and_clean()
     folder = Path("fixtures/obstetrics/private" if in_study else "cartella-data/obstetrics")
-    assert owner_only(folder / "labels.sqlite")
-    assert owner_only("cartella-data/taggers/cardiology")
+    assert in_a_private_folder(folder / "labels.sqlite")
+    assert in_a_private_folder("cartella-data/taggers/cardiology")
     assert evaluate("dictionary", gold) == before
     (folder / "annotated.jsonl").unlink()
     write_notes()

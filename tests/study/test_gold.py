@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from helpers import SECRET, write_jsonl
+from helpers import SECRET, owner_only, write_jsonl
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
@@ -116,7 +116,7 @@ def test_an_oversized_file_is_refused(tmp_path, monkeypatch):
 def test_private_gold_is_used_instead_and_closed_to_others(study):
     (private := study / "fixtures/obstetrics/private").chmod(0o755)
     assert len(Study.find(study).domain("obstetrics").gold) == 4
-    assert private.stat().st_mode & 0o777 == 0o700
+    assert owner_only(private)
 
 
 @pytest.mark.parametrize("name", ["gold.xls", "gold.jsonl.txt"])

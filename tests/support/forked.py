@@ -14,7 +14,8 @@ from tempfile import TemporaryDirectory
 
 import pytest
 
-FORKS = multiprocessing.get_context("forkserver")
+# Windows cannot fork, and macOS's own libraries may crash in a forked process.
+FORKS = multiprocessing.get_context("forkserver" if sys.platform == "linux" else "spawn")
 FORKS.set_forkserver_preload(
     [
         "pytest",

@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import signal
 import sys
 import time
 from pathlib import Path
@@ -40,18 +41,39 @@ NOTES = [
 ]
 PYTEST = [sys.executable, "-m", "pytest", "benchmarks"]
 CARTELLA = [sys.executable, "-c", "from cartella.cli import main; main()"]
+ON_WINDOWS = sys.platform == "win32"
+
+
+def posix_only(what):
+    return pytest.mark.skipif(ON_WINDOWS, reason=f"Windows has no {what}")
+
+
+def linux_only(what):
+    return pytest.mark.skipif(sys.platform != "linux", reason=f"only Linux has {what}")
+
+
+def each_stop_signal(test):
+    """Give the test, as `how`, a kill and a Ctrl-C."""
+    signals = [getattr(signal, "SIGKILL", signal.SIGTERM), signal.SIGINT]
+    return posix_only("signals to send")(pytest.mark.parametrize("how", signals)(test))
+
+
+def owner_only(*paths):
+    """Whether nobody else may use any of them. Windows has no modes, so there they only exist."""
+    modes = [Path(path).stat().st_mode for path in paths]
+    return bool(modes) and (ON_WINDOWS or not any(mode & 0o077 for mode in modes))
 
 
 def write_jsonl(path, rows):
     lines = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
-    path.write_text(lines, encoding="utf-8")
+    path.write_text(lines, encoding="utf-8", newline="\n")
     return path
 
 
 def edit(path, old, new):
     text = path.read_text(encoding="utf-8")
     assert old in text
-    path.write_text(text.replace(old, new), encoding="utf-8")
+    path.write_text(text.replace(old, new), encoding="utf-8", newline="\n")
 
 
 def figures(study, metric):
@@ -94,9 +116,10 @@ def alive(process):
 
 
 def need(found, what):
-    """CI installs everything, so there a missing program fails rather than skips."""
+    """CI on Linux installs everything, so there a missing program fails rather than skips."""
     if not found:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+        installed = os.environ.get("CI") and sys.platform == "linux"
+        (pytest.fail if installed else pytest.skip)(f"needs {what}")
     return found
 
 

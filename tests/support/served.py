@@ -6,8 +6,9 @@ import re
 from contextlib import contextmanager
 from pathlib import Path
 
+import pytest
 from forked import start_forked
-from helpers import wait_until
+from helpers import ON_WINDOWS, wait_until
 
 from cartella.corpus.notes import read_notes
 from cartella.labelling.annotate.workspace import open_annotation
@@ -56,6 +57,8 @@ class Served:
         return page
 
     def stop(self):
+        if ON_WINDOWS:
+            pytest.skip("Windows has no signal that stops the server in good order")
         self.process.terminate()
         self.process.join(60)
         assert self.process.exitcode == 0, self.said

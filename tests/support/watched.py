@@ -20,7 +20,7 @@ from pathlib import Path
 import forked
 import pyarrow.parquet
 import pytest
-from helpers import SECRET
+from helpers import SECRET, owner_only
 from offline import REFUSALS, install_hook
 
 from cartella.cli import main
@@ -121,7 +121,7 @@ class Watch:
         paths = [*self.study.rglob("*"), *self.outside.rglob("*")]
         assert not [path for path in paths if SECRET in path.name.lower()]
         return {
-            str(path).removeprefix(f"{self.study}/")
+            path.as_posix().removeprefix(f"{self.study.as_posix()}/")
             for path in paths
             if path.is_file() and self.given.get(path) != path.read_bytes() and holds_secret(path)
         }
@@ -130,7 +130,7 @@ class Watch:
         """Exactly these hold SECRET. `derived` give notes away without spelling them."""
         assert (found := self.holders()) == set(expected), found ^ set(expected)
         private = [*expected, *derived]
-        shared = [name for name in private if (self.study / name).stat().st_mode & 0o077]
+        shared = [name for name in private if not owner_only(self.study / name)]
         assert not shared, f"others can read {shared}"
         (self.study / "seen-by-git").touch()
         visible = git(self.study, "ls-files", "--others", "--exclude-standard").splitlines()
@@ -145,7 +145,8 @@ def watching(study):
     """The study becomes a repository, on a machine with an empty home, proxies and no network."""
     install_hook()
     # It outlives the folders below, and so must not start in them.
-    forkserver.ensure_running()
+    if forked.FORKS.get_start_method() == "forkserver":
+        forkserver.ensure_running()
     with (
         tempfile.TemporaryDirectory() as folder,
         Proxy(("127.0.0.1", 0), None) as proxy,

@@ -9,7 +9,7 @@ from dataclasses import replace
 from statistics import fmean
 
 import pytest
-from helpers import bare_study, in_process, write_jsonl
+from helpers import bare_study, in_process, owner_only, write_jsonl
 
 from cartella.errors import UserError
 from cartella.scoring.words import word_metrics
@@ -238,7 +238,7 @@ def test_the_command_offers_a_glossary_that_helps_the_rules(tmp_path, monkeypatc
     said = in_process("learn", "correction").output
     file = study.trained_dir("obstetrics") / "correction/short_forms.toml"
     assert re.search(rf"lacks \d\d short forms.*: {file.relative_to(tmp_path)}", said)
-    assert file.stat().st_mode & 0o077 == 0
+    assert owner_only(file)
     assert not (folder / "glossary.toml").exists()
     before = score_of_rules()
     shutil.copy(file, folder / "glossary.toml")
