@@ -1,6 +1,7 @@
 """The error that a user's mistake raises, and the wording that such errors share."""
 
 import difflib
+import logging
 import traceback
 from collections.abc import Callable, Iterable
 from importlib.util import find_spec
@@ -9,6 +10,8 @@ from typing import TypeVar
 Choice = TypeVar("Choice", bound=str)
 RESUME = "The replies so far are stored: run again to resume."
 NO_INTERNET = "With no internet, carry it here as docs/install.md describes."
+# For a fault that a run survives. Python prints it, and under pytest it joins the summary.
+NOTICES = logging.getLogger("cartella.notices")
 
 
 class UserError(Exception):

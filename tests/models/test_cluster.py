@@ -1,6 +1,8 @@
 """`--cluster`, on a real local Dask cluster with a stand-in server beside each worker."""
 
+import csv
 import os
+import re
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -9,10 +11,10 @@ import pytest
 from dask_cluster import cluster
 from distributed import LocalCluster, Security
 from helpers import SECRET, figures, in_process, many_notes, write_jsonl
-from standin import HANG_UP, StandIn
+from standin import HANG_UP, StandIn, said
 
 from cartella.corpus import applying
-from cartella.errors import UserError
+from cartella.errors import NOTICES, UserError
 from cartella.models.cluster import driver
 
 NOTES = many_notes(12)
@@ -89,6 +91,58 @@ def test_apply_outlives_a_killed_worker_and_stops_when_all_are_gone(pair, server
     server.notes = NOTES
     in_process(*CALL)
     assert Path("out.csv").read_bytes() == table
+    assert SECRET not in pair.log.read_text()
+
+
+def die_at_a_note(standin):
+    def answer(*_):
+        standin.outage = lambda: HANG_UP
+        return HANG_UP
+
+    standin.answer = answer
+
+
+def test_the_others_finish_when_a_workers_server_dies(pair, bench, study, caplog):
+    def asked_by_the_second():
+        asked = sorted(name for name, _ in pair.servers[1].asked)
+        pair.servers[1].asked.clear()
+        return asked
+
+    every_note = sorted(note["id"] for note in NOTES)
+    write_jsonl(study / "fixtures/obstetrics/private/gold.jsonl", NOTES)
+    for standin in pair.servers:
+        standin.models["gemma3:12b"] = {"digest": "b" * 64}
+    die_at_a_note(pair.servers[0])
+    done = bench(pair.option, models=["gemma3:4b", "gemma3:12b"], prompts=["basic"])
+    done.assert_outcomes(passed=2)
+    assert done.stdout.str().count("stopped answering") == 1
+    done.stdout.fnmatch_lines(["On the worker at *. The other workers take its notes."])
+    assert asked_by_the_second() == sorted(every_note * 2)
+    scores = figures(study, "norm_f1")
+    assert [float(scores[f"gemma3-{size}", "basic"]["value"]) for size in ("4b", "12b")] == [1, 1]
+
+    # In the second run the server lives, and only its model fails.
+    for fault in ("the server at .* stopped answering", "gemma3:4b: the model did not load"):
+        Path(".cartella/store.sqlite").unlink()
+        pair.servers[0].outage = None
+        caplog.clear()
+        assert in_process(*CALL, pair.option).exit_code == 0
+        [notice] = [record for record in caplog.records if record.name == NOTICES.name]
+        assert re.search(fault, notice.message)
+        assert asked_by_the_second() == every_note
+        rows = csv.DictReader(Path("out.csv").read_text("utf-8-sig").splitlines())
+        assert [row["status"] for row in rows] == ["ok"] * len(NOTES)
+        pair.servers[0].load = lambda: (500, {"error": "out of memory"})
+
+    Path(".cartella/store.sqlite").unlink()
+    pair.servers[1].load = pair.servers[0].load
+    with pytest.raises(UserError, match=r"the model did not load.* run again to resume"):
+        in_process(*CALL, pair.option)
+    for standin in pair.servers:
+        standin.load = lambda: said("", done_reason="load")
+        die_at_a_note(standin)
+    with pytest.raises(UserError, match=r"^no worker has a server left\..* run again to resume"):
+        in_process(*CALL, pair.option)
     assert SECRET not in pair.log.read_text()
 
 

@@ -23,6 +23,7 @@ OPEN_ELSEWHERE = "is open in another program, such as Excel. Close it, and run t
 
 def read_text(path: Path, encoding: str | None = None) -> str:
     """The file's text with `\\n` line ends. `encoding` is for a file that is not Unicode."""
+    check_name(path)  # a device such as CON would be read for ever
     try:
         with path.open("rb") as file:
             # A pipe has no size, and is read up to the limit.

@@ -1,16 +1,25 @@
 """End a run: write the report, print the short table, and fail if no case ran."""
 
 from collections.abc import Generator
+from logging.handlers import BufferingHandler
 
 import pytest
 
-from cartella.errors import RESUME, UserError
+from cartella.errors import NOTICES, RESUME, UserError
 from cartella.files.wording import counted
 from cartella.plugin.gate import gate_verdict
 from cartella.plugin.state import CELL, STATE, SessionState
 
 NOTHING_FAILED = (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
 LINES = pytest.StashKey[list[str]]()
+NOTICED = pytest.StashKey[BufferingHandler]()
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    """Keep the notices for the summary: pytest hides what a case logs, unless the case fails."""
+    kept = config.stash[NOTICED] = BufferingHandler(capacity=10_000)
+    NOTICES.addHandler(kept)
+    config.add_cleanup(lambda: NOTICES.removeHandler(kept))
 
 
 @pytest.hookimpl(wrapper=True, trylast=True)
@@ -26,6 +35,7 @@ def pytest_sessionfinish(session: pytest.Session) -> Generator[None]:
     lines += [f'Skipped {task}: no gold note has "{task.kind.key}".' for task in state.unlabelled]
     lines += [f"Skipped, as {excuse}" for excuse in state.excused]
     lines += [line for result in state.results if result.own_system for line in result.problems]
+    lines += [notice.getMessage() for notice in config.stash[NOTICED].buffer]
     if state.in_mid_case:
         lines.append(f"Stopped early. {RESUME}")
     if state.results:

@@ -1,8 +1,10 @@
 """Join a Dask cluster, and send requests through it. Only this process holds the store."""
 
 import re
+import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import closing, contextmanager, suppress
 from functools import partial
@@ -11,7 +13,7 @@ from typing import Any, TypeVar, cast
 from distributed import Client, Future, KilledWorker
 from distributed.comm.addressing import get_address_host, parse_address
 
-from cartella.errors import RESUME, UserError
+from cartella.errors import NOTICES, RESUME, UserError
 from cartella.models.chat import InstalledModel, Reply, Request, Status
 from cartella.models.cluster import worker
 from cartella.models.servers.signature import WeightsSignature
@@ -25,6 +27,7 @@ WORKERLESS_SECONDS = 60
 GONE = (OSError, CancelledError)
 CONNECT_SECONDS = 10
 LOOPBACK = re.compile(r"localhost|127(\.[0-9]+){3}|::1")
+OTHERS_GO_ON = "The other workers take its notes."
 DOCS = "See docs/servers.md."
 
 
@@ -32,25 +35,67 @@ class Cluster:
     """The executor of a run with `--cluster`."""
 
     def __init__(self, client: Client) -> None:
-        self._client = client
+        self._client, self._lock = client, threading.Lock()
+        self._serverless: dict[str, str] = {}
+        """The workers that have lost their server, each with what went wrong."""
 
     def workers(self) -> list[str]:
-        return sorted(self._client.nthreads())
+        """Those that can take work. It is an error if there are some, and none has a server."""
+        present = sorted(self._client.nthreads())
+        usable = [address for address in present if address not in self._serverless]
+        if present and not usable:
+            cause = self._serverless[present[0]]
+            raise UserError(f"no worker has a server left. On {present[0]}, {cause}. {RESUME}")
+        return usable
 
-    def call(self, work: Callable[..., T], *arguments: object) -> T:
-        """Run a function on any worker. If that one dies, Dask runs it on another."""
+    def call(self, work: Callable[..., T], *arguments: object, avoiding: Collection[str] = ()) -> T:
+        """Run a function on any worker. If that one or its server dies, another runs it.
+
+        The workers in `avoiding` get it only if there is no other.
+        """
         with self._explained():
-            future = self._client.submit(worker.guarded, work, *arguments, pure=False)
-            seen = time.monotonic()
-            while not self._ended(future):
-                if self.workers():
-                    seen = time.monotonic()
-                elif time.monotonic() - seen > WORKERLESS_SECONDS:
-                    raise UserError(f"the cluster has no worker left. {RESUME}")
-            return cast(T, _outcome(future))
+            while True:
+                future = self._run(work, arguments, self._allowed(avoiding))
+                if future and not self._lost_its_server(outcome := future.result()):
+                    return cast(T, _value(outcome))
+
+    def _allowed(self, avoiding: Collection[str]) -> list[str] | None:
+        """None allows every worker, even one that joins later."""
+        if not (self._serverless or avoiding):
+            return None
+        usable = self.workers()
+        return [address for address in usable if address not in avoiding] or usable or None
+
+    def _run(
+        self, work: Callable[..., T], arguments: Sequence[object], allowed: list[str] | None
+    ) -> "Future[Any] | None":
+        """The task once it has ended, or None if all the workers that it was allowed have died."""
+        future = self._client.submit(worker.guarded, work, *arguments, pure=False, workers=allowed)
+        seen = time.monotonic()
+        while not self._ended(future):
+            if usable := self.workers():
+                seen = time.monotonic()
+                if allowed and set(allowed).isdisjoint(usable):
+                    return None
+            elif time.monotonic() - seen > WORKERLESS_SECONDS:
+                raise UserError(f"the cluster has no worker left. {RESUME}")
+        return future
+
+    def _lost_its_server(self, outcome: object) -> bool:
+        """Whether the outcome says so of its worker, which then gets no more work."""
+        match outcome:
+            case worker.WorkerFailure(worker.ServerGoneError() as error, address):
+                cause = str(error).removesuffix(RESUME).rstrip(". ")
+                with self._lock:
+                    is_news = address not in self._serverless
+                    self._serverless.setdefault(address, cause)
+                if self.workers() and is_news:
+                    NOTICES.warning(f"On the worker at {address}, {cause}. {OTHERS_GO_ON}")
+                return True
+        return False
 
     def on_each(self, work: Callable[..., T], *arguments: object) -> dict[str, T]:
-        """Run a function on every worker, leaving out one that dies meanwhile."""
+        """Run a function on every worker, leaving out one that dies or loses its server."""
         results = {}
         submit = partial(self._client.submit, worker.guarded, work, *arguments, pure=False)
         with self._explained():
@@ -58,9 +103,10 @@ class Cluster:
             for address, future in futures.items():
                 while not self._ended(future) and address in self.workers():
                     pass
+                if not future.done() or self._lost_its_server(outcome := future.result()):
+                    continue
                 try:
-                    if future.done():
-                        results[address] = _outcome(future)
+                    results[address] = _value(outcome)
                 except UserError as error:
                     raise UserError(f"on the worker at {address}: {error}") from None
         return results
@@ -128,24 +174,47 @@ class ClusterClient:
         # With a request waiting at each worker, no server is idle while a reply travels.
         self.slots = max(sum(slots.values()) + len(slots), 1)
         self.batches, self.on_this_machine = max(slots.values(), default=1) > 1, False
+        self._lock = threading.Lock()
+        self._given_up: defaultdict[str, set[str]] = defaultdict(set)
+        """For each case, the workers on which the model does not load or answer."""
+        self._reported: set[str] = set()
 
     def send(self, request: Request, warm_up: Request, known_good: Sequence[Request]) -> Reply:
         try:
-            answered = self._cluster.call(worker.send, self._settings, request, warm_up, known_good)
+            answered = self._answer(request, warm_up, known_good)
         except KilledWorker:
             return Reply(Status.CONNECTION_LOST, problem="several workers died on one note")
         self.load_seconds = self.load_seconds or answered.load_seconds
         return answered.reply
+
+    def _answer(
+        self, request: Request, warm_up: Request, known_good: Sequence[Request]
+    ) -> worker.WorkerReply:
+        """A worker whose model has failed refuses at once, so it would draw most of the notes."""
+        given_up = self._given_up[repr(warm_up)]
+        arguments = self._settings, request, warm_up, known_good
+        while True:
+            answered = self._cluster.call(worker.send, *arguments, avoiding=given_up)
+            if not answered.reply.given_up:
+                return answered
+            given_up.add(address := answered.worker)
+            if given_up.issuperset(self._cluster.workers()):
+                return answered
+            with self._lock:
+                if address not in self._reported:
+                    self._reported.add(address)
+                    problem = f"{self._settings.model.tag}: {answered.reply.problem}"
+                    NOTICES.warning(f"On the worker at {address}, {problem}. {OTHERS_GO_ON}")
 
     def close(self) -> None:
         with suppress(UserError):
             self._cluster.on_each(worker.release)
 
 
-def _outcome(future: "Future[Any]") -> Any:
-    if isinstance(result := future.result(), worker.WorkerFailure):
-        raise result.error
-    return result
+def _value(outcome: Any) -> Any:
+    if isinstance(outcome, worker.WorkerFailure):
+        raise outcome.error
+    return outcome
 
 
 @contextmanager

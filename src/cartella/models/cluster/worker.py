@@ -20,6 +20,8 @@ from cartella.study.roster import Model, RequestLimits
 T = TypeVar("T")
 # One name for every run, so that each replaces what a killed one left.
 PLUGIN = "cartella"
+# Looking for it only makes a server list its models.
+NO_MODEL = "cartella-no-such-model"
 
 
 @dataclass(frozen=True)
@@ -35,10 +37,15 @@ class ClientSettings:
 class WorkerReply:
     reply: Reply
     load_seconds: float | None
+    worker: str
 
 
 class WorkerError(Exception):
     """A crash on a worker. Its message is the traceback there, and may hold a note."""
+
+
+class ServerGoneError(UserError):
+    """A worker's model server has stopped answering, though the worker itself lives."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,6 +53,7 @@ class WorkerFailure:
     """An error that a task returns. One that it raised would go into the whole cluster's logs."""
 
     error: UserError | WorkerError
+    worker: str
 
 
 class WorkerServer(WorkerPlugin):
@@ -58,6 +66,7 @@ class WorkerServer(WorkerPlugin):
         self._stack, self._lock = ExitStack(), threading.RLock()
         self._server: SingleServer | None = None
         self._clients: dict[ClientSettings, RetryingClient] = {}
+        self._server_gone = False
 
     def teardown(self, worker: Worker) -> None:
         self.release()
@@ -85,6 +94,15 @@ class WorkerServer(WorkerPlugin):
                 self._clients[settings] = executor.client(settings.model, settings.window, jobs)
             return self._clients[settings]
 
+    def server_is_gone(self) -> bool:
+        """Once it is, it stays so for this run: a server that comes back may be another."""
+        if self._server and not self._server_gone:
+            try:
+                self._server.server.find(NO_MODEL)
+            except UserError:
+                self._server_gone = True
+        return self._server_gone
+
     def release(self) -> None:
         while self._clients:
             self._clients.popitem()[1].close()
@@ -99,13 +117,15 @@ def _refuse_spilling() -> None:
 
 
 def guarded(work: Callable[..., T], *arguments: object) -> T | WorkerFailure:
+    address = get_worker().address
     try:
         return work(*arguments)
     except UserError as error:
-        return WorkerFailure(UserError(str(error)))
+        kind = ServerGoneError if _plugin().server_is_gone() else UserError
+        return WorkerFailure(kind(str(error)), address)
     except Exception as error:
         logging.getLogger(__name__).error(without_values(error, "CARTELLA_TRACEBACK=1 or --pdb"))
-        return WorkerFailure(WorkerError(f"on {get_worker().address}:\n{traceback.format_exc()}"))
+        return WorkerFailure(WorkerError(f"on {address}:\n{traceback.format_exc()}"), address)
 
 
 def _plugin() -> WorkerServer:
@@ -138,7 +158,7 @@ def send(
     plugin = _plugin()
     client = plugin.client(settings)
     reply = client.send(request, warm_up, known_good)
-    return WorkerReply(reply, client.load_seconds)
+    return WorkerReply(reply, client.load_seconds, get_worker().address)
 
 
 def release() -> None:
