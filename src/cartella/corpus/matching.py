@@ -28,7 +28,10 @@ def standard_form(text: str) -> str:
     """What all exports of a note share. Case, tabs and line breaks can change its meaning."""
     for escape, character in EXCEL_LINE_ENDS.items():
         text = text.replace(escape, character)
-    text = SPACES.sub(" ", LINE_END.sub("\n", unicodedata.normalize("NFC", text)))
+    text = unicodedata.normalize("NFC", text)
+    # The patterns are slow, and most notes have no white space that they would change.
+    if "  " in text or not text.replace("\n", "").isprintable():
+        text = SPACES.sub(" ", LINE_END.sub("\n", text))
     return text.replace(" \n", "\n").replace("\n ", "\n").strip()
 
 

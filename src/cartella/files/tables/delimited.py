@@ -33,7 +33,7 @@ from cartella.files.wording import counted
 SEPARATORS = "\t;|,"
 # For a single column, whose notes may hold any of those. No text file has it.
 NO_SEPARATOR = "\0"
-QUOTED = r'"(?:[^"]|"")*+" *'
+QUOTED = r'"(?:[^"]++|"")*+" *'
 # Such a line of a note would pass for a row that starts with an id.
 STARTS_WITH_DECIMAL = re.compile(r"\s*-?[0-9]+,[0-9]{1,3}(?![0-9/-])")
 QUOTE_IT = 'write each " in that cell twice, and put the whole cell in quotes'
@@ -278,8 +278,8 @@ class RowSplitter:
         if not rest:
             typed = [] if len(cells) == self._row_size else self._as_typed(first)
             return len(typed) == self._row_size and sum(map(is_ditto, typed)) > 1
-        alike = [self._shared_figures(first, line) for line in rest]
-        if self._all_fit_as_rows(lines) and all(alike):
+        shared = (self._shared_figures(first, line) for line in rest)
+        if self._all_fit_as_rows(lines) and all(alike := list(shared)):
             if self._between_dittos(lines) and sum(alike) > 1:
                 return True
             ends = self._as_typed(first) + self._as_typed(rest[-1])
