@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from cartella.corpus import applying
 from cartella.corpus.edits.entries import EntryReader
 from cartella.corpus.edits.log import (
     CORRECTED,
@@ -33,8 +32,6 @@ from cartella.study.folder import Study
 from cartella.study.roster import RULES
 from cartella.study.tasks import Task
 from cartella.systems.answer import Answer
-from cartella.systems.lexer.lexer import Lexer
-from cartella.systems.rules import Rules
 
 # A model answers before the page opens, so that no annotator waits for it.
 MOST_NOTES = 2000
@@ -60,6 +57,11 @@ class Suggestions:
 def load_suggestions(
     study: Study, domain: Domain, tag: str, host: str | None, tasks: Sequence[Task], dev: list[str]
 ) -> Suggestions:
+    # Imported here, so that `annotate` starts without the engine unless it is to suggest.
+    from cartella.corpus import applying
+    from cartella.systems.lexer.lexer import Lexer
+    from cartella.systems.rules import Rules
+
     if tag == RULES.tag:
         lexer = Lexer(domain)
         lexer.read("")  # the first reading loads its word lists
