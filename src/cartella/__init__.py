@@ -47,6 +47,7 @@ def extract(
         id_column: The column of the ids, if it is not called `id`.
         host: The model server's address.
         jobs: How many requests a server is sent at once. By default, one for each of its slots.
+            For the rules or a learned system, the most processes. By default, the cores.
         cluster: A Dask scheduler's address.
         study: The study's folder.
 

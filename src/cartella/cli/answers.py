@@ -65,7 +65,12 @@ def apply(
         bool, flag("--accept-drift", "These notes have changed for good: stop warning of it.")
     ] = False,
     jobs: Annotated[
-        int | None, option("Requests at once on each server. Default: its slots.", "N")
+        int | None,
+        option(
+            "Requests at once on each server, or processes for the rules or learned:NAME. "
+            "Default: its slots, or the cores.",
+            "N",
+        ),
     ] = None,
     cluster: Annotated[
         str | None, option("A Dask scheduler, with a server beside each worker.", "ADDRESS")
