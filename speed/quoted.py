@@ -16,7 +16,7 @@ from speed.servers import recording, relayed
 from speed.slots import own_server
 from speed.timing import CARTELLA, PYTEST, against, seconds
 
-DOMAIN, NOTES, WAIT, TARGET = "plain", 20, 600, 1.03
+DOMAIN, NOTES, WAIT, TARGET = "plain", 60, 600, 1.03
 
 
 def _to_read(prompts: Sequence[str]) -> int:
@@ -43,13 +43,14 @@ def quoted(folder: Path, _: Generator) -> None:
             "apply": [*CARTELLA, "apply", "extraction", "notes.csv", "-o", "values.csv"],
         }
         for name, call in calls.items():
-            server.chats.clear()
             shutil.rmtree(folder / ".cartella", ignore_errors=True)
             whole = seconds([*call, *chosen, "--jobs=1"], folder, exits=(0, 1))
             asking = sum(taken for _, taken in server.chats)
             print(f"{name}: {whole:.1f} s, with {len(server.chats)} requests")
             print(f"  over the time of its requests: {against(whole / asking, TARGET)}")
-            prompts = [json.dumps(json.loads(body)["messages"]) for body, _ in server.chats]
+            server.take(sent := folder / "requests.jsonl")
+            lines = sent.read_bytes().splitlines()
+            prompts = [json.dumps(json.loads(line)["messages"]) for line in lines]
             # No order shares more than the sorted one.
             extra = _to_read(prompts) / _to_read(sorted(prompts))
             print(f"  it reads {extra:.3f} times as much as in the best order")

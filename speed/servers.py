@@ -35,7 +35,8 @@ class Recorder(ThreadingHTTPServer):
 
 def _has_note(request: dict[str, Any]) -> bool:
     """Loading sends no message, and warming up asks for one token."""
-    return bool(request["messages"]) and request.get("options", {}).get("num_predict") != 1
+    most = request.get("max_tokens") or request.get("options", {}).get("num_predict")
+    return bool(request["messages"]) and most != 1
 
 
 class _Handler(BaseHTTPRequestHandler):
