@@ -201,17 +201,41 @@ class Scripted:
         return Reply(Status.OK, words, seconds=seconds)
 
 
+def set_load(monkeypatch, *, server, others, in_a_pause=None):
+    """Shares of a machine of eight cores."""
+    used = load.CoresInUse(8 * (server + others), 0, 8 * server)
+    monkeypatch.setattr(load, "_cores", lambda: 8)
+    monkeypatch.setattr(load.ProcessorTimes, "since", lambda *_: used)
+    paused = others > 0 if in_a_pause is None else in_a_pause
+    monkeypatch.setattr(load, "busy_in_a_pause", lambda: paused)
+
+
+@pytest.mark.parametrize(
+    ("server", "others", "in_a_pause", "seconds", "spoiled"),
+    [
+        pytest.param(0.95, 0.05, False, 5, False, id="the server alone"),
+        pytest.param(0.6, 0.4, False, 5, True, id="work that ends with the request"),
+        pytest.param(0.1, 0.4, True, 5, False, id="a GPU server, with cores to spare"),
+        pytest.param(0, 1, False, 5, False, id="a server in a virtual machine"),
+        pytest.param(0, 1, True, 5, True, id="the same, beside other work"),
+        pytest.param(0.6, 0.4, True, 0.1, False, id="too short to tell"),
+    ],
+)
+def test_what_spoils_a_timing(monkeypatch, server, others, in_a_pause, seconds, spoiled):
+    set_load(monkeypatch, server=server, others=others, in_a_pause=in_a_pause)
+    assert load.LoadWatch().watched(lambda: Reply(Status.OK, seconds=seconds))[1] == spoiled
+
+
 def test_a_reply_on_a_busy_machine_is_timed_again_once_that_is_quiet(tmp_path, monkeypatch):
     client = Scripted(("first", 193), ("second", 170), ("third", 28))
 
     def ask(store, *, others, times=1):
-        monkeypatch.setattr(load._ProcessorUse, "share", lambda _, with_own: with_own or others)
+        set_load(monkeypatch, server=1 - others, others=others)
         model = CachedModel(store, InstalledModel("m", "d", "1"), client)
         for _ in range(times):
             reply = model.asker(REQUEST)(REQUEST, Sending.RETIMED)
         return reply.content, reply.seconds, reply.busy
 
-    monkeypatch.setattr(load, "PAUSES", (0, 0))
     with open_store(tmp_path) as store:
         assert ask(store, others=0.5) == ("first", 193, True)
         # One more try shows that the machine is still busy, and no other is made.
@@ -227,7 +251,7 @@ def test_programs_that_fill_the_processor_are_seen():
     try:
         for process in others:
             process.stdout.readline()
-        assert load.machine_is_busy()
+        assert load.busy_in_a_pause()
     finally:
         for process in others:
             process.kill()
