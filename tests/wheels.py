@@ -26,10 +26,10 @@ PARTS = {
     **{extra: [f"--extra={extra}"] for extra in PROJECT["optional-dependencies"]},
     "tests": ["--group=test", "--group=lint"],
 }
-# Pure Python, and published only as source, so they need no compiler.
-FROM_SOURCE = ()
-# What docs/install.md says is not available, as (part, system, Python).
-KNOWN_GAPS = set()
+# Flair needs these, which are published only as source. They are pure Python: no compiler runs.
+FROM_SOURCE = ("langdetect", "pptree", "sqlitedict")
+# What docs/install.md says is not available: torch's last wheel for an Intel Mac is of 2.2.
+KNOWN_GAPS = set(product(("encoders", "finetune", "taggers", "topics"), ["Intel Mac"]))
 
 
 def failure(part: str, system: str, python: str) -> str:
@@ -49,7 +49,7 @@ def main(parts: list[str]) -> None:
         sys.exit(f"There is no part called {unknown[0]}. Choose from: {', '.join(PARTS)}.")
     surprises = 0
     for case in product(parts or PARTS, SYSTEMS, (CLAIMED[0], CLAIMED[-1])):
-        why, is_known = failure(*case), case in KNOWN_GAPS
+        why, is_known = failure(*case), case[:2] in KNOWN_GAPS
         print("{:<12}{:<15}{:<6}".format(*case), "no wheels" if why else "ok", flush=True)
         if bool(why) != is_known:
             surprises += 1

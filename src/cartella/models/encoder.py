@@ -30,7 +30,8 @@ def _explained(encoder: EncoderEntry) -> Iterator[None]:
         reason = str(error).strip().partition("\n")[0].rstrip(".")
         raise UserError(
             f"the encoder {encoder.model} could not be loaded ({reason}). With no internet, copy "
-            "it here and give its folder as `model` in fixtures/models.toml; or name another of "
+            "it here and give its folder as `model` in fixtures/models.toml (docs/install.md); "
+            "or name another of "
             "that file's encoders with --encoder."
         ) from None
 
