@@ -86,6 +86,18 @@ def test_the_rosters_smollm3_downloads_one_gguf_and_nothing_else(study, server, 
     assert server.created[0]["template"].endswith("{{ if not .Think }}\n</think>\n{{ end }}")
 
 
+@pytest.mark.parametrize("cause", ["dial tcp: network is unreachable", "context deadline exceeded"])
+def test_a_registry_out_of_reach_gets_advice(study, server, monkeypatch, cause):
+    def respond(path, request):
+        failure = 200, {"error": f"pull model manifest: {cause}"}
+        return failure if path == "/api/pull" else usual(path, request)
+
+    usual = server.respond
+    monkeypatch.setattr(server, "respond", respond)
+    with pytest.raises(UserError, match=r"cannot reach its registry.* docs/install\.md"):
+        fetch(study, server, "qwen3:8b")
+
+
 def test_a_folder_of_safetensors_is_imported_and_quantized(study, server):
     safetensors(study / "mine", "LlamaForCausalLM")
     add_model(study, 'folder = "mine"', TEMPLATE)

@@ -37,7 +37,7 @@ GGUF_MAGIC, GGUF_TEMPLATE_KEY = b"GGUF", b"tokenizer.chat_template"
 GGUF_METADATA_BYTES = 64 * 2**20
 GGUF_PART = re.compile(r"-\d{5}-of-\d{5}\.gguf$")
 # How Go says that it could make no connection.
-NO_CONNECTION = re.compile(r"dial tcp|proxyconnect|TLS handshake timeout")
+NO_CONNECTION = re.compile(r"dial tcp|proxyconnect|handshake timeout|deadline exceeded")
 USE_A_GGUF = (
     "In fixtures/models.toml, name a GGUF file of the model as `source.gguf` "
     "(docs/study.md shows how to make one)."
