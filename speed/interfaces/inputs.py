@@ -81,6 +81,7 @@ INPUTS = {
     "fields": Input(_write_dictionary, 20, 200),
     "gold": Input(_write_gold, 100, 1000),
     "pairs": Input(_write_pairs, 100, 1000),
-    # Gold to learn from. Half of it is `dev`.
+    # Gold to learn from: short notes, and long ones with spans.
     "lessons": Input(_write_gold, 40, 200),
+    "spans": Input(_write_gold, 30, 90),
 }

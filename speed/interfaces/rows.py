@@ -62,7 +62,7 @@ ROWS = {
     "report": cartella("report", "gold", "pytest-models"),
     "learn-correction": cartella("learn correction", "lessons"),
     "learn-extraction": cartella("learn extraction", "lessons"),
-    "learn-ner": cartella(f"learn ner {IN_SPANS}", "lessons"),
+    "learn-ner": cartella(f"learn ner {IN_SPANS}", "spans"),
     "ner-config": cartella(f"ner config {IN_SPANS}"),
     "ner-export": cartella(f"ner export {SPAN_GOLD} -o tasks.json", "gold"),
     "ner-export-iob2": cartella(f"ner export {SPAN_GOLD} -o tags.iob2", "gold"),
