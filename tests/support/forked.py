@@ -28,6 +28,8 @@ FORKS.set_forkserver_preload(
         "sacrebleu",
         "cartella.labelling.web.server",
         "cartella.labelling.annotate.workspace",
+        "cartella.corpus.apply_to_file",
+        "warm_caches",
     ]
 )
 # Without the plugin that only the engine's own tests use, and with some already imported.
@@ -49,7 +51,10 @@ def _run(argv, cwd, environment, streams):
 def start_forked(argv, cwd, streams):
     call = list(map(str, argv)), cwd or Path.cwd(), dict(os.environ), streams
     process = FORKS.Process(target=_run, args=call)
-    process.start()
+    with pytest.MonkeyPatch.context() as patch:
+        # The first start makes the server, which gets no `sys.path` before Python 3.12.8.
+        patch.setenv("PYTHONPATH", str(Path(__file__).parent), prepend=os.pathsep)
+        process.start()
     return process
 
 
