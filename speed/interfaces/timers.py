@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Callable, Collection
 from pathlib import Path
+from subprocess import PIPE, STDOUT
 
 from playwright.sync_api import sync_playwright
 
@@ -34,7 +35,7 @@ def until_link(line: str) -> Timer:
 
     def timer(study: Path, host: str) -> float:
         start, call = time.perf_counter(), [*_words(line, host), "--no-browser"]
-        with subprocess.Popen(call, cwd=study, stdout=subprocess.PIPE, text=True) as server:
+        with subprocess.Popen(call, cwd=study, stdout=PIPE, stderr=STDOUT, text=True) as server:
             try:
                 next(printed for printed in server.stdout or () if printed.startswith("http"))
                 return time.perf_counter() - start
