@@ -70,6 +70,18 @@ def test_a_system_that_can_have_no_workers_does_it_all_itself(monkeypatch, count
     assert list(on_cores(str, str, range(count), None)) == [(n, str(n)) for n in range(count)]
 
 
+def test_an_item_that_loads_something_does_not_set_the_pace(monkeypatch):
+    clock, asked = [0], []
+
+    def work(item):
+        clock[0] += 0.3 if item < 2 else 0.001
+
+    monkeypatch.setattr(cores, "time", SimpleNamespace(perf_counter=lambda: clock[0]))
+    monkeypatch.setattr(cores, "count_processes", lambda seconds, _: asked.append(seconds) or 1)
+    assert len(list(on_cores(work, work, range(1020), None))) == 1020
+    assert asked == [pytest.approx(1)]
+
+
 @pytest.mark.skipif(os.name == "nt", reason="Windows cannot send Ctrl-C to one group")
 @pytest.mark.parametrize(
     ("stop", "said"),

@@ -11,6 +11,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future
 from contextlib import ExitStack, contextmanager
 from multiprocessing import parent_process
+from statistics import median
 from typing import Any, TypeVar
 
 from cartella.errors import UserError
@@ -19,8 +20,8 @@ from cartella.files.memory import collect_less_often
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# The pace is that of the first items, worked on for so long.
-TRIAL_SECONDS = 0.1
+# The pace is that of so many first items, or of those that take so long.
+TRIAL_ITEMS, TRIAL_SECONDS = 20, 0.5
 # A worker takes about a second to start, so each process must have more to do than this.
 LEAST_SECONDS_EACH = 1.5
 BATCH_SECONDS = 0.05
@@ -55,13 +56,16 @@ def on_cores(
     This process calls `work`. Workers are sent `same_work` with each batch, through a pipe: it
     must be small when pickled, and give the same results. `jobs` caps the count of processes.
     """
-    done, start = 0, time.perf_counter()
-    while done < len(items) and time.perf_counter() - start < TRIAL_SECONDS:
-        yield done, work(items[done])
-        done += 1
-        if done == 1:  # the first loads what the others reuse
-            start = time.perf_counter()
-    pace = (time.perf_counter() - start) / max(done - 1, 1)
+    times: list[float] = []
+    for at in range(min(len(items), TRIAL_ITEMS)):
+        if sum(times[1:]) >= TRIAL_SECONDS:
+            break
+        start = time.perf_counter()
+        result = work(items[at])
+        times.append(time.perf_counter() - start)
+        yield at, result
+    # The first item, and a few after it, load what the others reuse.
+    done, pace = len(times), median(times[1:] or [0])
     size = max(1, round(BATCH_SECONDS / pace)) if pace else 1
     waiting = deque(range(done, len(items)))
     workers = count_processes(pace * len(waiting), jobs) - 1
