@@ -1,7 +1,7 @@
 """Read the rows of a workbook's sheets, with each cell as its user typed or sees it.
 
 openpyxl finds the sheets, and knows formats, dates and formulas. The cells are read here: it makes
-several objects of each, at three times the cost. Faster libraries drop the format of `007`.
+several objects of each, at over twice the cost. Faster libraries drop the format of `007`.
 """
 
 import re
