@@ -6,6 +6,7 @@ A note is enrolled when it is sampled or first labelled, and from then on it kee
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
@@ -45,6 +46,7 @@ class SampleNote:
         return Note(self.id, self.text, split=self.split or "dev", group=self.group)
 
 
+@cache
 def key_of(text: str) -> str:
     """The key under which the edit log stores a note. It may never change."""
     return fingerprint(text_key(text))[:32]

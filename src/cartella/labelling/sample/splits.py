@@ -1,41 +1,27 @@
 """Split notes into dev and test, with no text, near copy or patient in both."""
 
-import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from cartella.files.hashing import fingerprint
+from cartella.labelling.sample.copies import copies
 from cartella.labelling.sample.enrolment import SampleNote
 from cartella.study.gold.linking import LinkedSets
 from cartella.study.gold.notes import Note
 from cartella.study.gold.selection import text_key
 from cartella.study.options import Split
-from cartella.systems.trained.seen import (
-    FEWEST_RUNS,
-    FORM_NOTES,
-    NEAR_COPY,
-    hashed_word_runs,
-    plain_words,
-)
 
 SPLITS: tuple[Split, Split] = ("dev", "test")
-# Words that more than FORM_NOTES, and this share of the notes, have make no note a copy.
-FORM_SHARE = 1 / 3
-# Where a note has many copies, comparing each with a few is enough to link them all.
-MOST_COMPARED = 20
 
 
 def linked_groups(notes: Sequence[Note]) -> list[list[int]]:
     """Group the positions of notes that share a patient or a text, or are near copies."""
-    sets, runs = LinkedSets(), []
+    sets = LinkedSets()
     for at, note in enumerate(notes):
-        words = plain_words(note.text)
-        patient = [("patient", text_key(note.group))] if note.group else []
-        for tie in [("text", "".join(words)), *patient]:
-            sets.link(at, tie)
-        runs.append(hashed_word_runs(words))
-    for pair in _near_copies(runs):
+        if note.group:
+            sets.link(at, text_key(note.group))
+    for pair in copies([note.text for note in notes]):
         sets.link(*pair)
     groups = defaultdict(list)
     for at in range(len(notes)):
@@ -53,25 +39,6 @@ def not_linked_to(
         if any(splits[at] == split for at in group):
             linked.update(group)
     return [note for at, note in enumerate(notes) if at not in linked]
-
-
-def _near_copies(runs: list[set[int]]) -> Iterator[tuple[int, int]]:
-    """The pairs in which the second note has most of the first's runs of words."""
-    holders = defaultdict(list)
-    for at, note_runs in enumerate(runs):
-        for run in note_runs:
-            holders[run].append(at)
-    most = max(FORM_NOTES, FORM_SHARE * len(runs))
-    for at, note_runs in enumerate(runs):
-        rare = [run for run in note_runs if len(holders[run]) <= most]
-        if len(rare) >= FEWEST_RUNS:
-            rare.sort(key=lambda run: (len(holders[run]), run))
-            needed = math.ceil(NEAR_COPY * len(rare))
-            # A note that has enough of the rare runs must have at least one of these.
-            rarest = rare[: len(rare) - needed + 1]
-            for other in {other for run in rarest for other in holders[run][:MOST_COMPARED]} - {at}:
-                if len(runs[other].intersection(rare)) >= needed:
-                    yield at, other
 
 
 def assign_splits(
