@@ -3,29 +3,15 @@
 It holds counts and the study's own names, and no text of a note.
 """
 
-import re
-import zlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from functools import lru_cache
-from itertools import pairwise
 
 from pydantic import Field
 
-from cartella.files.markup import plain_text
 from cartella.files.records import Settings
 from cartella.study.gold.selection import text_key
-from cartella.study.values import fold
 from cartella.systems.answer import Answer
-from cartella.systems.lexer.lexer import Lexer
-from cartella.systems.lexer.tokens import LETTERS
 
-WORD = re.compile(LETTERS)
-CACHED_WORDS = 200_000
-# An unknown word is counted in one of so many bins, by its hash. Countless words share each bin,
-# so no word can be read back from a profile.
-WORD_BINS = 4096
-ANY_UNKNOWN, MANY_UNKNOWN = "any", "over a tenth"
 # One patient's notes are taken to be alike, until more cases than this show that they are not.
 PRIOR_CASES = 3
 
@@ -125,39 +111,3 @@ def profile_answers(patients: Patients, answers: Mapping[str, Answer]) -> Profil
             patients, lambda note: [str(answers[note].status)] if answers[note].failed else []
         ),
     )
-
-
-def profile_words(patients: Patients, lexer: Lexer) -> WordProfile:
-    """Count the words that no dictionary has.
-
-    The bins take the domain's listed short forms too: a ward may give one of those a new meaning.
-    """
-    vocabulary = lexer.domain.vocabulary
-    names = set(fold(f"{vocabulary.names} {vocabulary.first_names}").split())
-
-    @lru_cache(CACHED_WORDS)
-    def odd_form(word: str) -> str:
-        folded = fold(word)
-        return "" if len(folded) < 2 or folded in names or lexer.knows(word) else folded
-
-    @lru_cache(CACHED_WORDS)
-    def is_title(word: str) -> bool:
-        return any("<title>" in token.keys for token in lexer.tokeniser.tokens(word))
-
-    def words_of(note: str) -> tuple[list[str], int]:
-        """The note's odd words, and how many words it has. A new doctor is no new wording."""
-        words = WORD.findall(plain_text(note).text.lower())
-        pairs = pairwise(["", *words])
-        odd = [form for last, word in pairs if (form := odd_form(word)) and not is_title(last)]
-        return odd, len(words)
-
-    amounts: dict[str, tuple[str, ...]] = {}
-
-    def bins(note: str) -> list[str]:
-        odd, total = words_of(note)
-        if unknown := sum(not lexer.of_domain(form) for form in odd):
-            amounts[note] = (ANY_UNKNOWN, MANY_UNKNOWN) if 10 * unknown > total else (ANY_UNKNOWN,)
-        return [str(zlib.crc32(form.encode()) % WORD_BINS) for form in odd]
-
-    binned = rates(patients, bins)
-    return WordProfile(unknown=rates(patients, lambda note: amounts.get(note, ())), bins=binned)
