@@ -16,7 +16,7 @@ from speed.servers import recording, relayed
 from speed.slots import own_server
 from speed.timing import CARTELLA, PYTEST, against, seconds
 
-DOMAIN, NOTES, WAIT, TARGET = "plain", 60, 600, 1.03
+DOMAIN, NOTES, WAIT, TARGET = "plain", 40, 600, 1.03
 
 
 def _to_read(prompts: Sequence[str]) -> int:

@@ -21,10 +21,14 @@ from cartella.scoring.free_text import mostly_free_text
 from cartella.study.cues import stray_names
 from cartella.study.data_folder import DATA_FOLDER
 from cartella.study.folder import Study
+from cartella.study.gold.selection import sample_notes
 from cartella.study.options import DEFAULT_SAMPLING
 from cartella.study.roster import OWN_SYSTEM
 from cartella.study.tasks import Task
 from cartella.systems.own import OwnCode
+
+# A run renders its own prompts on every note, before it asks a model.
+NOTES_TRIED = 50
 
 
 @dataclass(frozen=True)
@@ -89,7 +93,12 @@ def _domain(study: Study, name: str) -> Iterator[SetupCheck]:
         with open_store(study.store_dir) as store:
             for split in splits:
                 scope = EvaluationScope(name, task, split, None, DEFAULT_SAMPLING, 1)
-                (evaluation := Evaluation(study, domain, store, scope, {})).check(prompts)
+                evaluation = Evaluation(study, domain, store, scope, {})
+                for prompt in prompts:
+                    evaluation.prompts.check(prompt)
+                    for note in sample_notes(evaluation.notes, NOTES_TRIED):
+                        evaluation.prompts.messages(prompt, note.text)
+                evaluation.check([])
                 if unscored := ", ".join(evaluation.unscored):
                     yield _note(f"{name}: no {split} note has labels for {unscored}")
         notes = f"{splits['dev']} dev and {splits['test']} test notes"

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from cartella.benchmark.frozen import CertifiedChoice, FrozenChoiceFile, frozen_path, read_frozen
-from cartella.corpus.as_applied import TOO_LONG as TOO_LONG
 from cartella.corpus.as_applied import AsApplied
 from cartella.corpus.drift.monitor import DriftMonitor, kept_run_path
 from cartella.corpus.drift.words import OddWords
@@ -19,7 +18,7 @@ from cartella.files.terminal import tracked
 from cartella.models.cache import CachedModel
 from cartella.models.chat import InstalledModel
 from cartella.models.context_window import likely_window
-from cartella.models.servers.connection import MOST_SLOTS
+from cartella.models.servers.connection import check_jobs
 from cartella.study.domain import Domain
 from cartella.study.folder import Study
 from cartella.study.options import DEFAULT_DOMAIN, DEFAULT_SAMPLING
@@ -195,7 +194,8 @@ class Applier:
         with answer_all(
             system, questions, self._model, ordered=False, known_good=known_good
         ) as answered:
-            for (note, _), answer in tracked(answered, len(left), "notes put to the model", show):
+            unit, slots = "notes put to the model", self._model.slots
+            for (note, _), answer in tracked(answered, len(left), unit, show, at_once=slots):
                 answers[note] = answer
         return answers
 
@@ -214,8 +214,7 @@ def applying(
 ) -> Iterator[Applier]:
     """Open a system, and keep its server and its model for as many notes as you have."""
     chosen_task, found = one_of("task", Task)(task), find_study(study)
-    if jobs is not None and not 1 <= jobs <= MOST_SLOTS:
-        raise UserError(f"--jobs must be from 1 to {MOST_SLOTS}.")
+    check_jobs(jobs)
     chosen_domain = found.domain(domain)
     source = choose_system(found, chosen_domain, chosen_task, model, prompt)
     with SystemOpener(found, domain, host, cluster) as opener:

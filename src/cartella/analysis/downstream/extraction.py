@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from cartella.corpus import applying
-from cartella.corpus.applier import TOO_LONG, Applier
+from cartella.corpus.applier import Applier
+from cartella.corpus.as_applied import TOO_LONG
 from cartella.corpus.list_output import changed_list_files
 from cartella.corpus.provenance import Provenance, describe_system, record_path
 from cartella.corpus.score import MISSING, AnswerSet, read_answers
