@@ -1,6 +1,8 @@
 import shutil
 import socket
 
+# pytester unloads what a test first imported, and cached settings would then not fit the library.
+import inscriptis  # noqa: F401
 import pytest
 from forked import run_pytest
 from helpers import NOTES, edit, need, prompted_system, write_jsonl
