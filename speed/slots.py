@@ -31,10 +31,12 @@ def slots(folder: Path, random: Generator) -> None:
     """On a stand-in whose slots do not slow each other down, which is the most that a GPU gives."""
     say, free = imperfect(numbered_study(folder, NOTES), random), threading.Semaphore(SLOTS)
 
+    said: dict[str, str] = {}
+
     def slowly(request: dict) -> str:
         with free:
             time.sleep(SECONDS_A_REPLY)
-            return say(request)
+            return said.setdefault(request["messages"][-1]["content"], say(request))
 
     with recording(instant([TAG], slowly)) as server:
         chosen = ["--host", server.url, "--model", TAG, "--prompt", "few_shot"]

@@ -188,7 +188,7 @@ class Evaluation:
         return notes_hash(self.notes)
 
     @cached_property
-    def _scoring_hash(self) -> str:
+    def scoring_hash(self) -> str:
         return fingerprint(
             self.data_hash,
             DEFINITIONS_VERSION,
@@ -248,7 +248,7 @@ class Evaluation:
         return Result(
             scope=self.scope,
             model=name,
-            scoring_hash=self._scoring_hash,
+            scoring_hash=self.scoring_hash,
             answers_hash=answers_hash(answers),
             finished=datetime.now(UTC),
             grades=self.grader.grade(answers, audited=True),
@@ -298,7 +298,7 @@ class Evaluation:
         if not (stored and stored.setup and self.grader.built_in) or stored.problems:
             return None
         if not (
-            stored.scoring_hash == self._scoring_hash
+            stored.scoring_hash == self.scoring_hash
             and not stored.timing.unfinished
             and stored.requests_hash == self.requests_hash(system)
             and stored.replies_hash == replies
@@ -317,7 +317,7 @@ class Evaluation:
         """A stored result as the study is now, graded again from its replies if need be."""
         model, setup, system = self._rebuild(stored)
         same_requests = stored.requests_hash == self.requests_hash(system)
-        if same_requests and stored.scoring_hash == self._scoring_hash:
+        if same_requests and stored.scoring_hash == self.scoring_hash:
             setup = replace(setup, family=model.family, size_class=model.size_class)
             return stored.model_copy(update={"setup": setup})
         answers = self.answers(stored)

@@ -1,13 +1,18 @@
 """One run of the grid: plan it, then run its cases model by model."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from statistics import fmean
+
+from pydantic import TypeAdapter
 
 from cartella.benchmark.asking import CaseAsker
 from cartella.benchmark.evaluation import Evaluation
+from cartella.benchmark.memos import Memo
 from cartella.benchmark.options import GridCase, RunOptions
 from cartella.benchmark.result import EvaluationScope, Result, replies_hash
 from cartella.benchmark.timing import timed_sample
@@ -17,6 +22,7 @@ from cartella.models.cache import CachedModel
 from cartella.models.chat import TRANSIENT_ERRORS, InstalledModel, Reply, Request
 from cartella.models.context_window import likely_window
 from cartella.models.hardware import describe_in_background
+from cartella.models.load import SLACK_SECONDS
 from cartella.models.replies import unwrapped
 from cartella.models.servers.connection import check_jobs
 from cartella.study.domain import Domain
@@ -42,8 +48,21 @@ class _CasePlan:
     """For each question that asks the model, how many requests are known before any reply."""
     sample: list[Question]
     """The questions that are timed alone, however many slots the server has."""
-    replies_hash: str | None
-    """A hash of the replies to those requests, if the store has them all."""
+
+
+@dataclass(frozen=True)
+class _StoredReplies:
+    """Sums up the replies to a case's first requests, where the store has them all."""
+
+    hash: str
+    notes: int
+    """How many notes they answer."""
+    paces: dict[str, float | None]
+    """By hardware, the model's pace against which their times were checked."""
+
+
+STORED = TypeAdapter(_StoredReplies)
+SAME_PACE = 0.8
 
 
 class Grid:
@@ -61,6 +80,9 @@ class Grid:
         self._windows: defaultdict[str, int] = defaultdict(int)
         self._prepared: dict[GridCase, System] = {}
         self._plans: dict[GridCase, _CasePlan] = {}
+        self._complete: dict[GridCase, _StoredReplies] = {}
+        self._counted: set[str] = set()
+        """The keys of the replies that `progress` expects. A tagger's reply serves two tasks."""
 
     def can_run(self, case: GridCase) -> bool:
         return case.model.id in self.installed and case.task in self.evaluations
@@ -80,28 +102,63 @@ class Grid:
 
     def plan(self, cases: Sequence[GridCase]) -> None:
         """Prepare each system, count the replies that the store lacks, and size each window."""
-        counted: set[str] = set()  # a tagger's reply serves two tasks
         for case in dict.fromkeys(cases):
-            system, evaluation = self.prepare(case), self.evaluations[case.task]
-            questions = evaluation.questions
-            requests = [system.requests(*question) for question in questions]
-            asks_model = list(map(bool, requests))
-            sample = [questions[at] for at in timed_sample(evaluation.sampling_order, asks_model)]
-            replies, lacking = self._stored(case, zip(questions, requests, strict=True))
-            for key in lacking.keys() - counted:
-                self.progress.expect(_kind(case, sampled=lacking[key][0] in sample), 1)
-            counted.update(lacking)
-            if lacking:
-                self._recall_pace(case, replies)
-                self._size_window(case, [request for _, request in lacking.values()])
-            elif system.warm_up:  # a follow-up may still have to be sent
+            system = self.prepare(case)
+            if system.warm_up:  # with every first reply stored, a follow-up may still be sent
                 self._size_window(case, [system.warm_up])
-            # A system that asks nothing, such as the rules, is timed afresh.
-            all_stored = replies_hash(replies) if replies and not lacking else None
-            counts = {
-                each: len(sent) for each, sent in zip(questions, requests, strict=True) if sent
-            }
-            self._plans[case] = _CasePlan(counts, sample, all_stored)
+            if not self._recalled(case):
+                self._plan_of(case)
+
+    def _plan_of(self, case: GridCase) -> _CasePlan:
+        # The gate may find a case changed only once another's preparation has written a file.
+        if case in self._plans:
+            return self._plans[case]
+        system, evaluation = self.prepare(case), self.evaluations[case.task]
+        questions = evaluation.questions
+        planned = [(question, system.requests(*question)) for question in questions]
+        asks_model = [bool(requests) for _, requests in planned]
+        sample = [questions[at] for at in timed_sample(evaluation.sampling_order, asks_model)]
+        replies, lacking = self._stored(case, planned)
+        for key in lacking.keys() - self._counted:
+            self.progress.expect(_kind(case, sampled=lacking[key][0] in sample), 1)
+        self._counted.update(lacking)
+        if lacking:
+            self._recall_pace(case, replies)
+            self._size_window(case, [request for _, request in lacking.values()])
+        elif replies:  # a system that asks nothing, such as the rules, is timed afresh
+            self._remember(case, self._summary(case, replies, sum(asks_model)))
+        counts = {question: len(requests) for question, requests in planned if requests}
+        self._plans[case] = _CasePlan(counts, sample)
+        return self._plans[case]
+
+    def _memo(self, case: GridCase) -> Memo[_StoredReplies]:
+        evaluation, installed = self.evaluations[case.task], self.installed[case.model.id]
+        asked = evaluation.requests_hash(self.system(case)), evaluation.scoring_hash
+        name = f"replies {evaluation.scope.key_of(case.model.id, case.prompt)}"
+        return Memo(self.store, name, STORED, *asked, installed.digest, installed.server_version)
+
+    def _summary(self, case: GridCase, replies: list[Reply], notes: int) -> _StoredReplies:
+        digest = self.installed[case.model.id].digest
+        hardware = {reply.hardware for reply in replies if (reply.seconds or 0) > SLACK_SECONDS}
+        paces = {name: self.store.seconds_per_token(digest, name) for name in hardware}
+        return _StoredReplies(replies_hash(replies), notes, paces)
+
+    def _remember(self, case: GridCase, stored: _StoredReplies) -> None:
+        self._complete[case] = stored
+        if case.model.prompted:
+            self._memo(case).put(stored)
+
+    def _recalled(self, case: GridCase) -> bool:
+        """Whether an earlier run found all the case's replies, so that none need be read again."""
+        if not (case.model.prompted and (known := self._memo(case).get())):
+            return False
+        pace = partial(self.store.seconds_per_token, self.installed[case.model.id].digest)
+        # Against a much quicker pace, their times may now look like those of a busy machine.
+        for hardware, then in known.paces.items():
+            if (now := pace(hardware)) and now < SAME_PACE * (then or math.inf):
+                return False
+        self._complete[case] = known
+        return True
 
     def _stored(
         self,
@@ -137,21 +194,14 @@ class Grid:
     def _cache(self, case: GridCase) -> CachedModel:
         return CachedModel(self.store, self.installed[case.model.id])
 
-    def _plan_of(self, case: GridCase) -> _CasePlan:
-        # The gate may find a case changed only once another's preparation has written a file.
-        if case not in self._plans:
-            self.plan([case])
-        return self._plans[case]
-
     def cached_result(self, case: GridCase) -> Result | None:
         """The case's stored result, if nothing behind it has changed."""
-        plan = self._plan_of(case)
-        if plan.replies_hash is None:
+        if case not in self._complete:
+            self._plan_of(case)
+        if not (stored := self._complete.get(case)):
             return None
-        installed, evaluation = self.installed[case.model.id], self.evaluations[case.task]
-        notes_asked = sum(question in plan.request_counts for question in evaluation.questions)
-        return evaluation.cached_result(
-            case.model, installed, self.system(case), plan.replies_hash, notes_asked
+        return self.evaluations[case.task].cached_result(
+            case.model, self.installed[case.model.id], self.system(case), stored.hash, stored.notes
         )
 
     def is_stored(self, case: GridCase) -> bool:
@@ -216,6 +266,15 @@ class Grid:
         evaluation, system = self.evaluations[case.task], self.system(case)
         answers = [answered[question] for question in evaluation.questions]
         result = evaluation.grade(case.model, model.installed, system, answers, model.load_seconds)
+        counts, replies = (
+            self._plan_of(case).request_counts,
+            [r for a in answers for r in a.replies],
+        )
+        only_first = len(replies) == sum(counts.get(each, 0) for each in evaluation.questions)
+        if replies and only_first and not (result.problems or result.unanswered):
+            stored = self._summary(case, replies, sum(bool(answer.replies) for answer in answers))
+            if not stored.paces:  # otherwise the next run must first check them against the pace
+                self._remember(case, stored)
         return evaluation.save(result)
 
 

@@ -41,6 +41,9 @@ CREATE TABLE IF NOT EXISTS timings (
 CREATE TRIGGER IF NOT EXISTS new_reply AFTER INSERT ON replies BEGIN
     DELETE FROM timings WHERE key = new.key;
 END;
+CREATE TABLE IF NOT EXISTS memos (name TEXT PRIMARY KEY, inputs TEXT NOT NULL, body TEXT NOT NULL);
+CREATE TRIGGER IF NOT EXISTS changed_reply AFTER UPDATE ON replies BEGIN DELETE FROM memos; END;
+CREATE TRIGGER IF NOT EXISTS deleted_reply AFTER DELETE ON replies BEGIN DELETE FROM memos; END;
 CREATE TABLE IF NOT EXISTS results (key TEXT PRIMARY KEY, body TEXT NOT NULL);
 CREATE TABLE IF NOT EXISTS dropped (
     exam TEXT NOT NULL, model TEXT NOT NULL, prompt TEXT NOT NULL, PRIMARY KEY (exam, model, prompt)
@@ -145,16 +148,24 @@ class Store:
         self._execute(f"INSERT OR REPLACE INTO replies ({names}) VALUES ({marks})", *row.values())
         self._paces.pop((model.digest, reply.hardware), None)
         if reply.busy or reply.batch_seconds is not None:
-            self.put_timing(key, reply)
+            self._put_marks(key, reply)
 
     def put_timing(self, key: str, reply: Reply) -> None:
         """Replace what is known of how a stored reply was timed."""
+        timing = reply.seconds, reply.hardware, reply.concurrency
+        # The time goes first: after a kill in between, a busy reply is merely timed once more.
+        self._execute(
+            "UPDATE replies SET seconds = ?, hardware = ?, concurrency = ? "
+            "WHERE key = ? AND (seconds, hardware, concurrency) IS NOT (?, ?, ?)",
+            *timing,
+            key,
+            *timing,
+        )
+        self._put_marks(key, reply)
+
+    def _put_marks(self, key: str, reply: Reply) -> None:
         marks = (getattr(reply, name) for name in TIMING_COLUMNS.split(", "))
-        update = "UPDATE replies SET seconds = ?, hardware = ?, concurrency = ? WHERE key = ?"
-        with self._lock, self._file.explain_errors(), self._connection as connection:
-            connection.execute("BEGIN")
-            connection.execute(update, (reply.seconds, reply.hardware, reply.concurrency, key))
-            connection.execute("REPLACE INTO timings VALUES (?, ?, ?, ?, ?)", (key, *marks))
+        self._execute("INSERT OR REPLACE INTO timings VALUES (?, ?, ?, ?, ?)", key, *marks)
 
     def seconds_per_token(self, digest: str, hardware: str) -> float | None:
         """How quickly a model writes: the lower quartile, which a busy spell does not move."""
@@ -210,6 +221,14 @@ class Store:
 
     def put_result(self, key: str, body: str) -> None:
         self._execute("INSERT OR REPLACE INTO results VALUES (?, ?)", key, body)
+
+    def memo(self, name: str, inputs: str, parse: Callable[[str], T]) -> T | None:
+        """A value that can be worked out again. All are dropped when a stored reply changes."""
+        rows = self._execute("SELECT body FROM memos WHERE name = ? AND inputs = ?", name, inputs)
+        return self._read(parse, rows[0][0]) if rows else None
+
+    def put_memo(self, name: str, inputs: str, body: str) -> None:
+        self._execute("INSERT OR REPLACE INTO memos VALUES (?, ?, ?)", name, inputs, body)
 
     def add_dropped(self, evaluation: str, model: str, prompt: str) -> None:
         self._execute("INSERT OR IGNORE INTO dropped VALUES (?, ?, ?)", evaluation, model, prompt)

@@ -21,8 +21,9 @@ from cartella.analysis.downstream.experiment import (
 )
 from cartella.analysis.downstream.findings import AVERAGE, StudyResults
 from cartella.analysis.downstream.splits import FOLDS
-from cartella.files.pages.drawing import COLOURS, INK, canvas, inline
+from cartella.files.pages.drawing import COLOURS, canvas, inline
 from cartella.files.pages.rendering import environment
+from cartella.files.pages.svg import INK
 from cartella.scoring.statistics.paired import p_equals
 from cartella.version import __version__
 

@@ -8,25 +8,28 @@ from functools import cached_property
 from itertools import combinations
 from pathlib import Path
 from statistics import fmean
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 import numpy as np
+from pydantic import TypeAdapter
 
+from cartella.benchmark.memos import Memo
 from cartella.benchmark.report.boards import Board, RankedRow
 from cartella.benchmark.report.table import DIFFERENCE, SECONDS, Line, PaperTable
 from cartella.benchmark.report.tasks import REPORTING
-from cartella.scoring.statistics.bootstrap import Blend, BootstrapDraws, ratio
+from cartella.files.pages.svg import SvgFigure
+from cartella.scoring.grader import GRADES_VERSION
+from cartella.scoring.statistics.bootstrap import Blend, BootstrapDraws, Ratio, ratio
 from cartella.scoring.statistics.paired import p_text
 from cartella.study.roster import UNLISTED
-
-if TYPE_CHECKING:
-    from cartella.files.pages.drawing import SvgFigure
 
 ENDINGS = ("csv", "tex", "svg")
 BEST_SHOWN = 10
 SIZE_CLASSES = ["tiny", "small", "medium", "large"]
 REPEATED = re.compile(r"(?:(double|triple)_)?(.*)")
 MOST_BLOCKS = 3
+PARETO = "pareto-front"
+DRAWINGS, TABLES = TypeAdapter(dict[str, SvgFigure | None]), TypeAdapter(list[PaperTable])
 Attributes = Mapping[str, str]
 """What a row can be grouped by: its model, prompt, family and so on."""
 Block = tuple[list[Line], str]
@@ -40,7 +43,7 @@ class PaperExhibit:
 
     name: str
     table: PaperTable
-    drawing: "SvgFigure | None"
+    drawing: SvgFigure | None
 
     @property
     def files(self) -> list[str]:
@@ -50,21 +53,36 @@ class PaperExhibit:
 @dataclass(frozen=True)
 class ReportChapter:
     board: Board
-    scatter: "SvgFigure | None"
+    scatter: SvgFigure | None
     exhibits: list[PaperExhibit]
 
 
 def build_chapter(board: Board) -> ReportChapter:
-    tables = {f"{board.slug}--{table.key}": table for table in _tables(board)}
-    scatter, drawings = None, {}
-    if len(board.ranked) > 1:  # a chart compares configurations
+    tables = _tables(board)
+    # A chart compares configurations.
+    drawings = _drawings(board, tables) if len(board.ranked) > 1 else {}
+    exhibits = [
+        PaperExhibit(f"{board.slug}--{table.key}", table, drawings.get(table.key))
+        for table in tables
+    ]
+    return ReportChapter(board, drawings.get(PARETO), exhibits)
+
+
+def _drawings(board: Board, tables: list[PaperTable]) -> dict[str, SvgFigure | None]:
+    """Each table's figure, by the table's key."""
+
+    def draw() -> dict[str, SvgFigure | None]:
         from cartella.benchmark.report.chart import interval_chart, quality_against_time
 
-        scatter = quality_against_time(board)
-        drawings = {table.key: interval_chart(board, table) for table in tables.values()}
-        drawings["pareto-front"] = scatter
-    exhibits = [PaperExhibit(name, tables[name], drawings.get(tables[name].key)) for name in tables]
-    return ReportChapter(board, scatter, exhibits)
+        drawings = {table.key: interval_chart(board, table) for table in tables}
+        return drawings | {PARETO: quality_against_time(board)}
+
+    points = [
+        (_line(board, row), row.rank, row.result.setup and row.result.setup.family)
+        for row in board.rows
+    ]
+    shown = repr([tables, points, board.scorecard.at_least])
+    return Memo(board.evaluation.store, f"figures {board.slug}", DRAWINGS, shown).or_else(draw)
 
 
 def paper_texts(chapters: list[ReportChapter]) -> dict[str, str]:
@@ -155,7 +173,7 @@ def _as_applied_table(board: Board) -> PaperTable:
 
 def _pareto_table(board: Board) -> PaperTable:
     return PaperTable(
-        "pareto-front",
+        PARETO,
         "The quality and time Pareto front",
         "The configurations that no other matches in both score and time, quickest first, by "
         "observed values." + (f" Timed on {board.hardware}." if board.hardware else ""),
@@ -246,6 +264,7 @@ class BoardAverages:
 
     def __init__(self, board: Board) -> None:
         self._evaluation, self._metrics = board.evaluation, board.shown_metrics
+        self._name = f"averages {board.slug}"
         # The lost notes of an incomplete row say nothing of its model, so it counts as a hole.
         self._rows = [row for row in board.complete if row.result.prompted]
         self._attributes = [self._attributes_of(row) for row in self._rows]
@@ -267,7 +286,7 @@ class BoardAverages:
         }
 
     @cached_property
-    def _draws(self) -> dict[str, BootstrapDraws]:
+    def _counts(self) -> dict[str, list[list[Ratio]]]:
         results = [row.result for row in self._rows]
         counts = {
             name: [result.grades.counts[name] for result in results]
@@ -275,9 +294,20 @@ class BoardAverages:
             if all(name in result.grades.counts for result in results)
         }
         counts[SECONDS] = [result.timing.counts for result in results]
-        return {name: BootstrapDraws(self._evaluation.sums(counts[name])) for name in counts}
+        return counts
 
-    def tables(self) -> Iterator[PaperTable]:
+    @cached_property
+    def _draws(self) -> dict[str, BootstrapDraws]:
+        sums = self._evaluation.sums
+        return {name: BootstrapDraws(sums(counts)) for name, counts in self._counts.items()}
+
+    def tables(self) -> list[PaperTable]:
+        evaluation, timed_alike = self._evaluation, [row.timed_alike for row in self._rows]
+        inputs = self._counts, self._attributes, timed_alike, evaluation.grader.clusters
+        memo = Memo(evaluation.store, self._name, TABLES, GRADES_VERSION, *inputs)
+        return memo.or_else(lambda: list(self._work_out()))
+
+    def _work_out(self) -> Iterator[PaperTable]:
         for grouping in GROUPINGS:
             keys = grouping.level, grouping.within, *grouping.over
             usable = [

@@ -91,10 +91,10 @@ def build_report(
         choices = {key: recommend(group, holdouts[key]) for key, group in by_task.items()}
         recommended = list(filter(None, choices.values()))
         data, answers = build_drilldown(boards, drill, recommended, earlier_answers(private))
+        chapters = [build_chapter(board) for board in boards]
     advice = {key: advise(choice) if choice else None for key, choice in choices.items()}
     out = study.out_dir
     page, csv = out / "leaderboard.html", out / "leaderboard.csv"
-    chapters = [build_chapter(board) for board in boards]
     pages = ReportPages(
         study,
         boards=boards,

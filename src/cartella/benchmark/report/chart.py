@@ -9,7 +9,8 @@ from matplotlib.ticker import LogLocator, NullLocator, StrMethodFormatter
 
 from cartella.benchmark.report.boards import Board, RankedRow
 from cartella.benchmark.report.table import SECONDS, PaperTable
-from cartella.files.pages.drawing import COLOURS, INK, SvgFigure, canvas, svg_of, text_width
+from cartella.files.pages.drawing import COLOURS, canvas, svg_of, text_width
+from cartella.files.pages.svg import INK, SvgFigure
 from cartella.scoring.statistics.bootstrap import Estimate
 
 NUMBERED = 9

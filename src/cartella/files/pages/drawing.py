@@ -1,23 +1,21 @@
-"""Draw Matplotlib figures as SVG: a file for a paper, or markup in a page's own colours."""
+"""Draw Matplotlib figures as SVG, in the pages' style."""
 
 import io
-import re
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
 
 import matplotlib as mpl
-from markupsafe import Markup, escape
+from markupsafe import Markup
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
+from cartella.files.pages.svg import INK, SvgFigure
+
 # Okabe and Ito's colour-blind palette, with a grey and a violet; all read on both backgrounds.
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#8a63d2", "#7f8c8d"]
-# Almost black, and unlike any other colour, so that a page can swap it for its text's colour.
-INK = "#010203"
 POINTS_PER_INCH = 72
 STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
@@ -31,27 +29,6 @@ STYLE: dict[Any, Any] = {
     **dict.fromkeys(["text.color", "xtick.color", "ytick.color", "grid.color"], INK),
     **dict.fromkeys(["axes.labelcolor", "axes.edgecolor"], INK),
 }
-
-
-@dataclass(frozen=True)
-class SvgFigure:
-    """A finished figure, as the text of an SVG file."""
-
-    svg: str
-    tooltips: Sequence[str] = ()
-    """One for each artist whose gid is `point-N`."""
-
-    @property
-    def inline(self) -> Markup:
-        """The figure as markup for a page, with its tooltips and without the file's header."""
-
-        def with_tooltip(match: re.Match[str]) -> str:
-            return f'<g class="point"><title>{escape(self.tooltips[int(match[1])])}</title>'
-
-        svg = self.svg[self.svg.index("<svg") :]
-        svg = re.sub(r"<metadata>.*?</metadata>|<style.*?</style>", "", svg, flags=re.S)
-        svg = re.sub(r'<g id="point-(\d+)">', with_tooltip, svg)
-        return Markup(re.sub(r'<g id="[^"]*"', "<g", svg).replace(INK, "currentColor"))
 
 
 @contextmanager
