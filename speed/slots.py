@@ -47,7 +47,10 @@ def slots(folder: Path, random: Generator) -> None:
 
 
 def real_slots(folder: Path, _: Generator) -> None:
+    """Replies are cut short, so that no small model's loop sets the time."""
     init_study(folder)
+    roster = folder / "fixtures" / "models.toml"
+    roster.write_text(roster.read_text().replace("seed = 1", "seed = 1\nnum_predict = 64"))
     host, model = own_server()
     chosen = ["--host", host, "--model", model, "--prompt", "few_shot"]
     _compare(folder, [*PYTEST, "-m", "correction", *chosen], [])

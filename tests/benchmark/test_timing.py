@@ -174,6 +174,37 @@ def test_a_stored_time_far_beyond_the_models_pace_is_left_out_and_taken_again(
     assert slots.met == []
 
 
+def test_a_remembered_case_is_checked_again_against_a_quicker_pace(run, slots, study, server):
+    def counted(note, request):
+        status, reply = slots(note, request)
+        return status, reply | {"eval_count": 140}
+
+    server.answer = counted
+    run("--jobs=1")
+    change_store(study, "UPDATE replies SET seconds = 193")
+    run("--jobs=1")
+    assert line(study)["value"] == "193.000000"
+    run("--jobs=1", prompts=["field_desc"])
+    run("--jobs=1")
+    assert float(line(study)["value"]) < 193
+
+
+def test_remembered_averages_and_charts_follow_the_scores(run, study):
+    def paper():
+        run(prompts=["basic", "field_desc"])
+        return {
+            path.name: path.read_bytes() for path in study.glob("reports/out/paper/*by-prompt*")
+        }
+
+    first = paper()
+    assert paper() == first
+    gold = study / "fixtures/obstetrics/private/gold.jsonl"
+    gold.write_text(gold.read_text().replace("3.100", "3.900"))
+    after = paper()
+    assert len(after) == 3
+    assert all(after[name] != first[name] for name in first)
+
+
 def test_the_gate_does_not_judge_a_time_from_a_busy_machine(run, slots, study, server):
     run("--jobs=1", "--save-baseline")
     change_store(study, "UPDATE replies SET seconds = 30")
