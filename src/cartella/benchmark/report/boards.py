@@ -444,8 +444,8 @@ class Board:
         if batched := self.batched:
             slots = max(batching.slots for batching in batched.values())
             notices.append(
-                f"Up to {SAMPLE_SIZE} notes of each case were timed alone, and the rest went "
-                f"{slots} at a time. {_batching_effect(batched)}".rstrip()
+                f"In {counted(len(batched), 'case')}, up to {SAMPLE_SIZE} notes were timed alone, "
+                f"and the rest went {slots} at a time. {_batching_effect(batched)}".rstrip()
             )
         return notices
 
