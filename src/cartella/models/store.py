@@ -109,6 +109,12 @@ class Store:
         """Refuse a damaged file, since writing to it could spoil what can still be recovered."""
         if self._execute("PRAGMA quick_check(1)") != [("ok",)]:
             raise self._file.damaged("it fails SQLite's check")
+        # That check passes garbled text, and a rerun does not read the replies of a complete case.
+        with self._lock, self._file.explain_errors():
+            rows = self._connection.execute("SELECT status, content, thoughts FROM replies")
+            statuses = {status for status, _, _ in rows}
+        for status in statuses:
+            self._read(Status, status)
         # A write then waits for no disk. A power cut can cost the last ones, but not the file.
         self._execute("PRAGMA journal_mode = WAL")
         self._execute("PRAGMA synchronous = NORMAL")
