@@ -103,7 +103,9 @@ def test_from_gold_to_leaderboard_to_apply_and_from_the_cache_after_a_restart(se
 
     text = "tc ph 7,21 ph 7,35 peso 3200"
     with serve("-c", "4096") as url:
-        assert (run(url)["cached"], replies(tmp_path)) == ("2", stored)
+        # A reply that met other work on this machine is timed again, and keeps its words.
+        assert run(url)["cached"] == ("1" if before["busy"] == "True" else "2")
+        assert [reply[:2] for reply in replies(tmp_path)] == [reply[:2] for reply in stored]
         [answer] = apply("extraction", [text], model=TAG, host=url, study=tmp_path)
     chosen = json.loads(replies(tmp_path)[-1][1]).replace(",", ".").strip("?")
     assert answer.status == "ok"
