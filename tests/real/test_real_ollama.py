@@ -62,7 +62,9 @@ def test_from_gold_to_leaderboard_and_again_from_the_cache(first_run, env):
 
     subprocess.run([*PYTEST, *MODEL], cwd=study, env=env, check=True)
     after = figures(study, "seconds_per_note")["smollm2-135m", "basic"]
-    assert (replies(study), after["value"], after["cached"]) == (stored, before["value"], "3")
+    assert [reply[:2] for reply in replies(study)] == [reply[:2] for reply in stored]
+    # A reply that met other work on this machine is timed again.
+    assert before["busy"] == "True" or (after["value"], after["cached"]) == (before["value"], "3")
 
 
 @pytest.mark.usefixtures("first_run")
