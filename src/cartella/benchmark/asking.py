@@ -40,7 +40,7 @@ class CaseAsker:
 
     def _at_once(self, sending: Sending, questions: Sequence[Question]) -> Answered:
         work = partial(self._answer, sending)
-        return in_threads(work, questions, self._model.slots, ordered=False)
+        return in_threads(work, questions, self._model.slots)
 
     def answers(self, questions: Sequence[Question]) -> closing[Answered]:
         """Each question with its answer, as it comes.

@@ -266,10 +266,8 @@ class Grid:
         evaluation, system = self.evaluations[case.task], self.system(case)
         answers = [answered[question] for question in evaluation.questions]
         result = evaluation.grade(case.model, model.installed, system, answers, model.load_seconds)
-        counts, replies = (
-            self._plan_of(case).request_counts,
-            [r for a in answers for r in a.replies],
-        )
+        counts = self._plan_of(case).request_counts
+        replies = [reply for answer in answers for reply in answer.replies]
         only_first = len(replies) == sum(counts.get(each, 0) for each in evaluation.questions)
         if replies and only_first and not (result.problems or result.unanswered):
             stored = self._summary(case, replies, sum(bool(answer.replies) for answer in answers))

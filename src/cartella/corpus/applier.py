@@ -191,9 +191,7 @@ class Applier:
         probes = probes or [left[len(left) * quarter // 4] for quarter in (1, 2, 3)]
         known_good = [request for note in probes for request in self.system.requests(note)[:1]]
         questions = [(note, 0) for note in left]
-        with answer_all(
-            system, questions, self._model, ordered=False, known_good=known_good
-        ) as answered:
+        with answer_all(system, questions, self._model, known_good=known_good) as answered:
             unit, slots = "notes put to the model", self._model.slots
             for (note, _), answer in tracked(answered, len(left), unit, show, at_once=slots):
                 answers[note] = answer

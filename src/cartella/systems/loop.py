@@ -20,7 +20,6 @@ def answer_all(
     questions: Sequence[Question],
     model: CachedModel,
     *,
-    ordered: bool = True,
     known_good: Sequence[Request] = (),
 ) -> closing[Generator[tuple[Question, Answer]]]:
     """Each question with its answer, as it comes. Leaving the `with` drops those not yet begun."""
@@ -30,22 +29,19 @@ def answer_all(
         note, repeat = question
         return question, system.answer(note, ask, repeat)
 
-    return closing(in_threads(answer, questions, model.slots, ordered=ordered))
+    return closing(in_threads(answer, questions, model.slots))
 
 
 def in_threads(
-    work: Callable[[Question], T],
-    questions: Sequence[Question],
-    threads: int,
-    *,
-    ordered: bool = True,
+    work: Callable[[Question], T], questions: Sequence[Question], threads: int
 ) -> Generator[T]:
+    """Each question's result, as it comes."""
     if (threads := min(threads, len(questions))) <= 1:
         yield from map(work, questions)
         return
     # Unlike those of concurrent.futures, these threads do not hold up Ctrl-C.
     with ThreadPool(threads) as pool:
-        yield from (pool.imap if ordered else pool.imap_unordered)(work, questions)
+        yield from pool.imap_unordered(work, questions)
 
 
 class _NotStoredError(Exception):
